@@ -1,0 +1,470 @@
+/* batchla: batched small-matrix linear algebra for NVIDIA GPUs and CPUs.
+ * Generated from src/capi by `make header`; edit the Rust source, not this file. */
+
+#ifndef BATCHLA_H
+#define BATCHLA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * `batchla_device.device_type` of the CPU and of ordinary host memory.
+ */
+#define BATCHLA_DEVICE_CPU 1
+
+/**
+ * `batchla_device.device_type` of a GPU and of its memory.
+ */
+#define BATCHLA_DEVICE_CUDA 2
+
+/**
+ * `batchla_device.device_type` of pinned host memory, which every handle takes.
+ */
+#define BATCHLA_DEVICE_CUDA_HOST 3
+
+/**
+ * `batchla_device.device_type` of managed memory, which CUDA handles take.
+ */
+#define BATCHLA_DEVICE_CUDA_MANAGED 13
+
+/**
+ * Slot of `info` written by the factor stage.
+ */
+#define BATCHLA_STAGE_FACTOR 0
+
+/**
+ * Slot of `info` written by the solve stage. Positive values in it are warnings.
+ */
+#define BATCHLA_STAGE_SOLVE 1
+
+/**
+ * Factor stage: the matrix holds NaN or Inf. A value k > 0 there is the first zero pivot, from 1.
+ */
+#define BATCHLA_INFO_NONFINITE -1
+
+/**
+ * Solve stage: the input is finite, but a factor or the result is not representable.
+ */
+#define BATCHLA_INFO_OVERFLOW -2
+
+/**
+ * Solve stage, a warning: the condition number exceeds 1 / eps. The result is kept.
+ */
+#define BATCHLA_INFO_ILL_CONDITIONED 1
+
+/**
+ * `batchla_fault.severity`: nothing is recorded.
+ */
+#define BATCHLA_SEVERITY_NONE 0
+
+/**
+ * `batchla_fault.severity`: the item's results were kept but deserve doubt.
+ */
+#define BATCHLA_SEVERITY_WARNING 1
+
+/**
+ * `batchla_fault.severity`: the item failed.
+ */
+#define BATCHLA_SEVERITY_ERROR 2
+
+/**
+ * `batchla_fault.operation` of `batchla_inv`.
+ */
+#define BATCHLA_OP_INV 1
+
+/**
+ * `batchla_dtype.code` of signed integers.
+ */
+#define BATCHLA_DTYPE_INT 0
+
+/**
+ * `batchla_dtype.code` of unsigned integers.
+ */
+#define BATCHLA_DTYPE_UINT 1
+
+/**
+ * `batchla_dtype.code` of IEEE floats: 16, 32 or 64 bits.
+ */
+#define BATCHLA_DTYPE_FLOAT 2
+
+/**
+ * `batchla_dtype.code` of bfloat16.
+ */
+#define BATCHLA_DTYPE_BFLOAT 4
+
+/**
+ * `batchla_dtype.code` of complex floats: 64 or 128 bits for the pair.
+ */
+#define BATCHLA_DTYPE_COMPLEX 5
+
+/**
+ * `batchla_dtype.code` of booleans.
+ */
+#define BATCHLA_DTYPE_BOOL 6
+
+/**
+ * The most axes a tensor can have.
+ */
+#define BATCHLA_MAX_RANK 16
+
+/**
+ * Any element of whole bytes.
+ */
+typedef struct DType DType;
+
+/**
+ * The six types that matrix operations take.
+ */
+typedef struct Float Float;
+
+/**
+ * One matrix's two `info` slots.
+ */
+typedef struct Info Info;
+
+/**
+ * Belongs to one device. Safe to share between threads and streams.
+ */
+typedef struct batchla_handle batchla_handle;
+
+/**
+ * Answers "did anything fail?" with no copy and no wait. It keeps one error and one warning, across calls
+ * and graph replays, until they are taken. Safe to share between threads and streams.
+ */
+typedef struct batchla_monitor batchla_monitor;
+
+/**
+ * What a call returns. On anything but success, `batchla_last_error` has the details. Failures that
+ * depend on the data are not statuses: they go to `info` and to the monitor.
+ */
+typedef int32_t batchla_status;
+
+/**
+ * DLPack's `DLDevice`.
+ */
+typedef struct batchla_device {
+  /**
+   * A `BATCHLA_DEVICE_*`.
+   */
+  int32_t device_type;
+  /**
+   * The CUDA ordinal; 0 for the CPU.
+   */
+  int32_t device_id;
+} batchla_device;
+
+/**
+ * DLPack's `DLDataType`.
+ */
+typedef struct batchla_dtype {
+  /**
+   * A `BATCHLA_DTYPE_*`.
+   */
+  uint8_t code;
+  /**
+   * Bits in one element.
+   */
+  uint8_t bits;
+  /**
+   * Must be 1.
+   */
+  uint16_t lanes;
+} batchla_dtype;
+
+/**
+ * A strided tensor, laid out exactly as DLPack's `DLTensor`. The descriptor and its `shape` and `strides`
+ * are read during the call only; the elements must stay valid until the work has run.
+ */
+typedef struct batchla_tensor {
+  /**
+   * May be NULL for an empty tensor, and in a workspace query.
+   */
+  void *data;
+  /**
+   * Where the elements live.
+   */
+  struct batchla_device device;
+  /**
+   * From 0 to `BATCHLA_MAX_RANK`.
+   */
+  int32_t ndim;
+  /**
+   * The element type.
+   */
+  struct batchla_dtype dtype;
+  /**
+   * `ndim` sizes.
+   */
+  int64_t *shape;
+  /**
+   * `ndim` signed strides, in elements. NULL means row-major.
+   */
+  int64_t *strides;
+  /**
+   * Added to `data` to reach the element at index zero.
+   */
+  uint64_t byte_offset;
+} batchla_tensor;
+
+/**
+ * Options of `batchla_inv`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_inv_options {
+  /**
+   * `sizeof(batchla_inv_options)`.
+   */
+  size_t size;
+  /**
+   * An optional output of shape `[...]`: 1 / (|A| |X|) in the infinity norm, for the computed inverse
+   * X. It is float64 for float64 and complex128, else float32. It is 0 for a zero pivot or an overflow,
+   * NaN for non-finite input, and 1 for n = 0.
+   */
+  const struct batchla_tensor *rcond;
+} batchla_inv_options;
+
+/**
+ * How one call runs. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_launch {
+  /**
+   * `sizeof(batchla_launch)`.
+   */
+  size_t size;
+  /**
+   * A `cudaStream_t` or `CUstream`. NULL is the legacy default stream. A CPU handle ignores it.
+   */
+  void *stream;
+  /**
+   * Scratch memory on the handle's device, of any alignment and contents. With NULL, a call that needs
+   * some takes it from the stream-ordered allocator.
+   */
+  void *workspace;
+  /**
+   * Bytes in `workspace`.
+   */
+  size_t workspace_size;
+  /**
+   * Where faults are recorded; NULL records none.
+   */
+  struct batchla_monitor *monitor;
+  /**
+   * The caller's own value, returned with a fault of this call.
+   */
+  uint64_t tag;
+} batchla_launch;
+
+/**
+ * One failing item. `info` has them all.
+ */
+typedef struct batchla_fault {
+  /**
+   * Set this to `sizeof(batchla_fault)` before asking.
+   */
+  size_t size;
+  /**
+   * A `BATCHLA_SEVERITY_*`. With `BATCHLA_SEVERITY_NONE` the fields below are zero.
+   */
+  int32_t severity;
+  /**
+   * A `BATCHLA_OP_*`.
+   */
+  int32_t operation;
+  /**
+   * A `BATCHLA_STAGE_*`: the slot of `info`.
+   */
+  int32_t stage;
+  /**
+   * The value in that slot.
+   */
+  int32_t code;
+  /**
+   * The item's place in the batch, counted in row-major order.
+   */
+  int64_t item;
+  /**
+   * The call's `batchla_launch.tag`.
+   */
+  uint64_t tag;
+} batchla_fault;
+
+/**
+ * The work is done (CPU) or enqueued (CUDA).
+ */
+#define BATCHLA_SUCCESS 0
+
+/**
+ * A NULL or misaligned pointer, a struct of the wrong size, or a bad option.
+ */
+#define BATCHLA_INVALID_ARGUMENT 1
+
+/**
+ * A wrong rank or size, or sizes and strides that overflow.
+ */
+#define BATCHLA_INVALID_SHAPE 2
+
+/**
+ * A dtype that the operation does not take, or dtypes that disagree.
+ */
+#define BATCHLA_INVALID_DTYPE 3
+
+/**
+ * No such device, or a tensor or monitor that is not on the handle's.
+ */
+#define BATCHLA_INVALID_DEVICE 4
+
+/**
+ * An output overlaps itself, another tensor or the workspace.
+ */
+#define BATCHLA_OVERLAP 5
+
+/**
+ * The workspace given is smaller than the operation's `_workspace_size`.
+ */
+#define BATCHLA_WORKSPACE_TOO_SMALL 6
+
+/**
+ * Host or device memory ran out.
+ */
+#define BATCHLA_OUT_OF_MEMORY 7
+
+/**
+ * The driver, a GPU or a CUDA library is missing or too old. The message says how to get it.
+ */
+#define BATCHLA_UNAVAILABLE 8
+
+/**
+ * The request is valid but past a documented limit.
+ */
+#define BATCHLA_UNSUPPORTED 9
+
+/**
+ * CUDA reported an error.
+ */
+#define BATCHLA_CUDA_ERROR 10
+
+/**
+ * A bug in batchla.
+ */
+#define BATCHLA_INTERNAL_ERROR 11
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes a handle for the CPU or for one GPU, whose primary context it uses. The first handle of a GPU
+ * starts CUDA and may wait for the device; it can be made during a stream capture.
+ *
+ * # Safety
+ * `handle` is writable. It receives NULL on failure.
+ */
+batchla_status batchla_create(struct batchla_device device, struct batchla_handle **handle);
+
+/**
+ * Releases a handle without waiting. Its queued work, graphs and monitors stay valid. NULL is allowed.
+ *
+ * # Safety
+ * `handle` came from `batchla_create`, and no call is using it or will use it.
+ */
+batchla_status batchla_destroy(struct batchla_handle *handle);
+
+/**
+ * Inverts each matrix of `a`, of shape `[..., n, n]`, with partial pivoting.
+ *
+ * `out` has the shape and dtype of `a`, and may be exactly `a`. `info` is NULL, or int32 of shape
+ * `[..., 2]`. A failed matrix's inverse is NaN; the others are not affected.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_inv(struct batchla_handle *handle,
+                           const struct batchla_tensor *a,
+                           const struct batchla_tensor *out,
+                           const struct batchla_tensor *info,
+                           const struct batchla_inv_options *options,
+                           const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_inv` needs, and compiles and loads its kernels, which may wait for
+ * the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_inv_workspace_size(struct batchla_handle *handle,
+                                          const struct batchla_tensor *a,
+                                          const struct batchla_tensor *out,
+                                          const struct batchla_tensor *info,
+                                          const struct batchla_inv_options *options,
+                                          size_t *bytes);
+
+/**
+ * Makes an empty monitor for the handle's device. It never waits, and is safe during a stream capture.
+ * A GPU has 4096 at a time.
+ *
+ * # Safety
+ * `handle` is live and `monitor` is writable. It receives NULL on failure.
+ */
+batchla_status batchla_monitor_create(struct batchla_handle *handle, struct batchla_monitor **monitor);
+
+/**
+ * Looks at the monitor and changes nothing. Gives the recorded error, else the recorded warning, else
+ * `BATCHLA_SEVERITY_NONE`. Work that has not run yet has reported nothing.
+ *
+ * # Safety
+ * `monitor` is live, and `fault` is writable with its `size` set.
+ */
+batchla_status batchla_monitor_poll(const struct batchla_monitor *monitor, struct batchla_fault *fault);
+
+/**
+ * Gives what `batchla_monitor_poll` would, and removes it: every failure in work enqueued afterwards is
+ * reported again. A warning behind an error stays for the next call. An empty monitor is left as it is.
+ *
+ * # Safety
+ * As for `batchla_monitor_poll`.
+ */
+batchla_status batchla_monitor_take(struct batchla_monitor *monitor, struct batchla_fault *fault);
+
+/**
+ * Releases a monitor without waiting. Queued work and graphs that name it may still run; their faults
+ * go nowhere. NULL is allowed.
+ *
+ * # Safety
+ * `monitor` came from `batchla_monitor_create`, and no call is using it or will use it.
+ */
+batchla_status batchla_monitor_destroy(struct batchla_monitor *monitor);
+
+/**
+ * A few words for a status, in static storage. Never NULL.
+ */
+const char *batchla_status_string(batchla_status status);
+
+/**
+ * The message of this thread's latest failed call, or "". Valid until its next failed call.
+ */
+const char *batchla_last_error(void);
+
+/**
+ * The library's version as "major.minor.patch", in static storage.
+ */
+const char *batchla_version(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* BATCHLA_H */

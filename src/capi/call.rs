@@ -1,0 +1,92 @@
+//! The launch struct, and the bodies that every operation's two exports share.
+
+use std::ffi::c_void;
+
+use super::guard::guard;
+use super::handle::borrow_handle;
+use super::monitor::borrow_monitor;
+use super::sized::{self, Growable, required};
+use super::{batchla_handle, batchla_monitor, batchla_status};
+use crate::error::{Result, ensure};
+use crate::handle::Launch;
+use crate::ops::Operation;
+use crate::tensor::{DType, Memory, View};
+
+/// How one call runs. NULL, or zero in a field, means the default.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct batchla_launch {
+    /// `sizeof(batchla_launch)`.
+    pub size: usize,
+    /// A `cudaStream_t` or `CUstream`. NULL is the legacy default stream. A CPU handle ignores it.
+    pub stream: *mut c_void,
+    /// Scratch memory on the handle's device, of any alignment and contents. With NULL, a call that needs
+    /// some takes it from the stream-ordered allocator.
+    pub workspace: *mut c_void,
+    /// Bytes in `workspace`.
+    pub workspace_size: usize,
+    /// Where faults are recorded; NULL records none.
+    pub monitor: *mut batchla_monitor,
+    /// The caller's own value, returned with a fault of this call.
+    pub tag: u64,
+}
+
+// SAFETY: `repr(C)` integers and raw pointers with no padding, the size first.
+unsafe impl Growable for batchla_launch {
+    const FIRST_SIZE: usize = 48;
+}
+
+/// # Safety
+/// `launch` is NULL or a valid struct whose monitor is NULL or live for `'a`.
+unsafe fn read_launch<'a>(launch: *const batchla_launch) -> Result<Launch<'a>> {
+    // SAFETY: passed on from the caller.
+    let batchla_launch { stream, workspace, workspace_size, monitor, tag, .. } =
+        unsafe { sized::read(launch, "launch")? };
+    ensure!(
+        !workspace.is_null() || workspace_size == 0,
+        Argument,
+        "launch.workspace is NULL; expected the {workspace_size} bytes that launch.workspace_size declares"
+    );
+    let bytes = [i64::try_from(workspace_size).unwrap_or(i64::MAX)];
+    // The view serves the overlap check alone, so its kind of memory is never looked at.
+    let as_view = || View::new("launch.workspace", workspace.addr(), Memory::Pinned, DType::U8, &bytes, None);
+    Ok(Launch {
+        stream,
+        workspace: (!workspace.is_null()).then(as_view).transpose()?,
+        // SAFETY: passed on from the caller.
+        monitor: (!monitor.is_null())
+            .then(|| unsafe { borrow_monitor(monitor, "launch.monitor") })
+            .transpose()?,
+        tag,
+    })
+}
+
+/// The body of `batchla_OP`.
+///
+/// # Safety
+/// `handle` and `launch` are NULL or valid, and the operation's views describe valid memory.
+pub(super) unsafe fn run<O: Operation>(
+    handle: *const batchla_handle,
+    launch: *const batchla_launch,
+    operation: impl FnOnce() -> Result<O>,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    guard(|| unsafe { borrow_handle(handle)?.run(&operation()?, &read_launch(launch)?) })
+}
+
+/// The body of `batchla_OP_workspace_size`.
+///
+/// # Safety
+/// `handle` is NULL or live, and `bytes` is NULL or writable.
+pub(super) unsafe fn workspace_size<O: Operation>(
+    handle: *const batchla_handle,
+    bytes: *mut usize,
+    operation: impl FnOnce() -> Result<O>,
+) -> batchla_status {
+    guard(|| {
+        let bytes = required(bytes, "bytes")?;
+        // SAFETY: passed on from the caller.
+        unsafe { bytes.write(borrow_handle(handle)?.workspace_size(&operation()?)?) };
+        Ok(())
+    })
+}

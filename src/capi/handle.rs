@@ -1,0 +1,56 @@
+//! Making and releasing handles.
+
+use super::guard::guard;
+use super::sized::required;
+use super::{BATCHLA_DEVICE_CPU, BATCHLA_DEVICE_CUDA, batchla_device, batchla_status};
+use crate::cuda;
+use crate::error::{Result, bail};
+use crate::handle::Handle;
+
+/// Belongs to one device. Safe to share between threads and streams.
+pub struct batchla_handle(Handle);
+
+/// Makes a handle for the CPU or for one GPU, whose primary context it uses. The first handle of a GPU
+/// starts CUDA and may wait for the device; it can be made during a stream capture.
+///
+/// # Safety
+/// `handle` is writable. It receives NULL on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_create(
+    device: batchla_device,
+    handle: *mut *mut batchla_handle,
+) -> batchla_status {
+    guard(|| {
+        let handle = required(handle, "handle")?;
+        // SAFETY: the caller vouches that it is writable.
+        unsafe { handle.write(std::ptr::null_mut()) };
+        let made = match device.device_type {
+            BATCHLA_DEVICE_CPU => Handle::Cpu,
+            BATCHLA_DEVICE_CUDA => Handle::Cuda(cuda::Device::get(device.device_id)?),
+            other => bail!(Device, "device.device_type is {other}; expected BATCHLA_DEVICE_CPU or _CUDA"),
+        };
+        // SAFETY: as above.
+        unsafe { handle.write(Box::into_raw(Box::new(batchla_handle(made)))) };
+        Ok(())
+    })
+}
+
+/// Releases a handle without waiting. Its queued work, graphs and monitors stay valid. NULL is allowed.
+///
+/// # Safety
+/// `handle` came from `batchla_create`, and no call is using it or will use it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_destroy(handle: *mut batchla_handle) -> batchla_status {
+    guard(|| {
+        // SAFETY: the caller gives back the box that `batchla_create` made.
+        drop((!handle.is_null()).then(|| unsafe { Box::from_raw(handle) }));
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `handle` is NULL or live for `'a`.
+pub(super) unsafe fn borrow_handle<'a>(handle: *const batchla_handle) -> Result<&'a Handle> {
+    // SAFETY: the pointer is not NULL, and the caller vouches for the rest.
+    Ok(&unsafe { required(handle, "handle")?.as_ref() }.0)
+}

@@ -1,0 +1,31 @@
+//! The exports. Raw pointers come in and checked views go out; there is no arithmetic here.
+//! These doc comments become `include/batchla.h`.
+
+#![allow(non_camel_case_types)]
+
+mod call;
+mod guard;
+mod handle;
+mod inv;
+mod monitor;
+mod sized;
+mod status;
+mod tensor;
+
+pub use call::batchla_launch;
+pub use handle::*;
+pub use inv::*;
+pub use monitor::*;
+pub use status::*;
+pub use tensor::*;
+
+pub use crate::fault::{
+    BATCHLA_INFO_ILL_CONDITIONED, BATCHLA_INFO_NONFINITE, BATCHLA_INFO_OVERFLOW, BATCHLA_SEVERITY_ERROR,
+    BATCHLA_SEVERITY_NONE, BATCHLA_SEVERITY_WARNING, BATCHLA_STAGE_FACTOR, BATCHLA_STAGE_SOLVE,
+};
+pub use crate::ops::BATCHLA_OP_INV;
+pub use crate::tensor::{
+    BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,
+    BATCHLA_DTYPE_UINT, BATCHLA_MAX_RANK,
+};
+pub(crate) use guard::silence_panics_on_this_thread;

@@ -1,0 +1,75 @@
+//! Threads across the batch.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use faer::Par;
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::lanes::LANES;
+use crate::error::Result;
+
+/// Roughly the multiply-adds that repay waking a thread.
+const WORK_PER_TASK: usize = 1 << 18;
+/// From this much work on one item, threads can share it.
+const WORK_TO_SHARE: usize = 1 << 26;
+/// More tasks than threads even out a busy core.
+const TASKS_PER_THREAD: usize = 8;
+
+struct Pool {
+    process: u32,
+    /// `None` for one thread, and where threads cannot be started.
+    threads: Option<ThreadPool>,
+}
+
+/// A forked child inherits the pool but not its threads, so it makes its own. There is no lock here, since
+/// a fork could freeze one in its held state.
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
+    loop {
+        let current = POOL.load(Ordering::Acquire);
+        // SAFETY: a pool that was ever stored is never freed.
+        if let Some(pool) = unsafe { current.as_ref() }.filter(|pool| pool.process == std::process::id()) {
+            return pool.threads.as_ref();
+        }
+        let made = Box::into_raw(Box::new(Pool { process: std::process::id(), threads: start_threads() }));
+        if POOL.compare_exchange(current, made, Ordering::AcqRel, Ordering::Acquire).is_err() {
+            // SAFETY: another thread won, so this box was never shared.
+            drop(unsafe { Box::from_raw(made) });
+        }
+    }
+}
+
+fn start_threads() -> Option<ThreadPool> {
+    let chosen = std::env::var("BATCHLA_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
+    let count = chosen.or_else(|| std::thread::available_parallelism().ok())?.get();
+    let builder = ThreadPoolBuilder::new()
+        .num_threads(count)
+        .thread_name(|index| format!("batchla-{index}"))
+        .start_handler(|_| crate::capi::silence_panics_on_this_thread());
+    (count > 1).then(|| builder.build().ok()).flatten()
+}
+
+/// Calls `task` on ranges that cover `0..count` once. `work` estimates the multiply-adds of one item. The
+/// task's second argument says how faer may run inside it.
+pub fn for_each_range(
+    count: usize,
+    work: usize,
+    task: impl Fn(Range<usize>, Par) -> Result<()> + Sync,
+) -> Result<()> {
+    let worthwhile = count.saturating_mul(work) / WORK_PER_TASK;
+    let Some(pool) = (worthwhile > 1).then(pool).flatten() else {
+        return if count == 0 { Ok(()) } else { task(0..count, Par::Seq) };
+    };
+    let threads = pool.current_num_threads();
+    if work >= WORK_TO_SHARE && 2 * count <= threads {
+        return pool.install(|| task(0..count, Par::rayon(threads)));
+    }
+    let length = count.div_ceil(worthwhile.min(threads * TASKS_PER_THREAD));
+    let length = if work < WORK_PER_TASK { length.next_multiple_of(LANES) } else { length };
+    let range = |index: usize| index * length..count.min((index + 1) * length);
+    pool.install(|| {
+        (0..count.div_ceil(length)).into_par_iter().try_for_each(|index| task(range(index), Par::Seq))
+    })
+}

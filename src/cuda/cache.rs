@@ -1,0 +1,132 @@
+//! Compiled kernels on disk. An entry is a checksum and an image, in a file named after its key. Every
+//! problem here costs a recompile and nothing else.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+
+/// A digest of everything that shapes an image.
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn of<'a>(parts: impl Iterator<Item = &'a str>) -> Self {
+        let hash = parts.fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+        Self(hash.finalize().into())
+    }
+
+    fn file_name(&self) -> String {
+        self.0.iter().map(|byte| format!("{byte:02x}")).chain([".kernel".to_owned()]).collect()
+    }
+
+    /// Covers the key too, so that a file under another entry's name is refused.
+    fn checksum(&self, image: &[u8]) -> [u8; 32] {
+        Sha256::new().chain_update(self.0).chain_update(image).finalize().into()
+    }
+}
+
+pub struct Cache {
+    folder: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn from_environment() -> Self {
+        let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user_cache = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+        Self { folder: path("BATCHLA_CACHE_DIR").or_else(|| Some(user_cache()?.join("batchla"))) }
+    }
+
+    pub fn read(&self, key: &Key) -> Option<Vec<u8>> {
+        let mut file = File::open(self.folder.as_ref()?.join(key.file_name())).ok()?;
+        let metadata = file.metadata().ok()?;
+        // SAFETY: `geteuid` has no preconditions.
+        let user = unsafe { libc::geteuid() };
+        // An entry is code that we will run, so nobody else may have been able to write it.
+        if metadata.uid() != user || metadata.mode() & 0o022 != 0 {
+            return None;
+        }
+        let (mut checksum, mut image) = ([0; 32], Vec::new());
+        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut image)).ok()?;
+        (checksum == key.checksum(&image)).then_some(image)
+    }
+
+    pub fn write(&self, key: &Key, image: &[u8]) {
+        let attempt = |folder: &PathBuf| -> io::Result<()> {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&key.checksum(image))?;
+            file.write_all(image)?;
+            fs::rename(file.path(), folder.join(key.file_name()))
+        };
+        let _ = self.folder.as_ref().map(attempt);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    fn key(text: &str) -> Key {
+        Key::of([text].into_iter())
+    }
+
+    fn filled() -> (tempfile::TempDir, Cache, PathBuf) {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("made/on/demand");
+        let cache = Cache { folder: Some(folder.clone()) };
+        cache.write(&key("a"), b"image");
+        (root, cache, folder.join(key("a").file_name()))
+    }
+
+    #[test]
+    fn an_entry_comes_back_and_is_private() {
+        let (_root, cache, file) = filled();
+        assert_eq!(cache.read(&key("a")).as_deref(), Some(&b"image"[..]));
+        assert_eq!(cache.read(&key("b")), None);
+        assert_eq!(file.metadata().unwrap().mode() & 0o077, 0);
+        assert_eq!(file.parent().unwrap().metadata().unwrap().mode() & 0o077, 0);
+        assert_eq!(file.parent().unwrap().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn every_truncation_and_flipped_byte_is_a_miss() {
+        let (_root, cache, file) = filled();
+        let whole = fs::read(&file).unwrap();
+        for at in 0..whole.len() {
+            let mut altered = whole.clone();
+            altered[at] ^= 1;
+            for damaged in [&whole[..at], &altered] {
+                fs::write(&file, damaged).unwrap();
+                assert_eq!(cache.read(&key("a")), None);
+            }
+        }
+    }
+
+    #[test]
+    fn a_renamed_or_shared_entry_is_a_miss() {
+        let (_root, cache, file) = filled();
+        fs::copy(&file, file.with_file_name(key("b").file_name())).unwrap();
+        assert_eq!(cache.read(&key("b")), None);
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o666)).unwrap();
+        assert_eq!(cache.read(&key("a")), None);
+    }
+
+    #[test]
+    fn an_unusable_folder_is_a_miss() {
+        let (_root, _, file) = filled();
+        for folder in [None, Some(file.join("below-a-file"))] {
+            let cache = Cache { folder };
+            cache.write(&key("a"), b"image");
+            assert_eq!(cache.read(&key("a")), None);
+        }
+    }
+
+    #[test]
+    fn a_key_tells_where_its_parts_end() {
+        assert_ne!(Key::of(["ab", "c"].into_iter()).0, Key::of(["a", "bc"].into_iter()).0);
+    }
+}

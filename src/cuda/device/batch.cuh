@@ -1,0 +1,45 @@
+// The batch indexer. These structs mirror tensor/batch.rs.
+#pragma once
+#include "scalar.cuh"
+
+constexpr int MAX_RANK = 16;
+
+// One tensor as a batch of matrices; strides are in elements. `data` is null for an absent tensor.
+template <class S>
+struct Operand {
+  S* data;
+  i64 row_stride, column_stride;
+  i64 batch_strides[MAX_RANK];
+};
+
+// One item of an operand.
+template <class S>
+struct Matrix {
+  S* data;
+  i64 row_stride, column_stride;
+
+  INLINE S* at(i64 row, i64 column) const { return data + row * row_stride + column * column_stride; }
+};
+
+// The batch axes, innermost first.
+struct Batch {
+  i64 count, rank;
+  u64 extents[MAX_RANK];
+
+  template <class S>
+  INLINE i64 offset(const Operand<S>& operand, u64 item) const {
+    if (rank <= 1) return i64(item) * operand.batch_strides[0];
+    i64 offset = 0;
+    NO_UNROLL for (int axis = 0; axis < rank - 1; ++axis) {
+      const u64 outer = item / extents[axis];
+      offset += i64(item - outer * extents[axis]) * operand.batch_strides[axis];
+      item = outer;
+    }
+    return offset + i64(item) * operand.batch_strides[rank - 1];
+  }
+
+  template <class S>
+  INLINE Matrix<S> matrix(const Operand<S>& operand, u64 item) const {
+    return {operand.data + offset(operand, item), operand.row_stride, operand.column_stride};
+  }
+};

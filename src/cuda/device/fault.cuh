@@ -1,0 +1,69 @@
+// `info` and the fault record. The codes mirror fault.rs; cuda/record.rs explains the protocol.
+#pragma once
+#include "batch.cuh"
+
+enum Stage : int { FACTOR_STAGE = 0, SOLVE_STAGE = 1 };
+enum Code : int { INFO_NONFINITE = -1, INFO_OVERFLOW = -2, INFO_ILL_CONDITIONED = 1 };
+
+struct alignas(8) Info {
+  int factor, solve;
+
+  INLINE bool failed() const { return factor != 0 || solve < 0; }
+};
+
+struct alignas(64) Mailbox {
+  u64 epoch, gap[3], raised;
+  u64 tag;
+  i64 item;
+  int operation, stage, code;
+};
+
+struct Reporter {
+  static constexpr int OWNER_SHIFT = 42;
+
+  Mailbox* mailboxes;  // in host memory: errors, then warnings
+  u64* latches;        // 2 e + 1 while epoch e's fault is being written, 2 e + 2 after
+  u64 owner, tag;
+  int operation;
+
+  INLINE void report(int stage, int code, i64 item) const {
+    if (!mailboxes) return;
+    const int kind = stage == SOLVE_STAGE && code > 0;
+    if (threadIdx.x % WARP != __ffs(__match_any_sync(__activemask(), kind)) - 1) return;
+    // Plain loads come from the cache, which keeps a million failures cheap. They are still no older than
+    // this launch, and that is all that re-arming promises.
+    const u64 epoch = mailboxes[kind].epoch, writing = 2 * epoch + 1;
+    if (epoch >> OWNER_SHIFT != owner || latches[kind] >= writing) return;
+    for (;;) {
+      const u64 seen = *static_cast<volatile u64*>(latches + kind);
+      if (seen >= writing) return;
+      // An odd value is an earlier writer that has not left yet. Letting it finish keeps its words from
+      // landing on ours.
+      if (seen % 2 == 0 && atomicCAS(latches + kind, seen, writing) == seen) break;
+    }
+    __threadfence_system();
+    volatile Mailbox& mailbox = mailboxes[kind];
+    mailbox.tag = tag, mailbox.item = item;
+    mailbox.operation = operation, mailbox.stage = stage, mailbox.code = code;
+    __threadfence_system();
+    mailbox.raised = epoch;
+    __threadfence_system();
+    atomicExch(latches + kind, writing + 1);
+  }
+};
+
+// Writes both of an item's slots, if `info` was given, and reports whichever is set.
+INLINE void publish(Info verdict, i64 item, const Batch& batch, const Operand<int>& info,
+                    const Reporter& reporter) {
+  if (info.data) {
+    int* slots = batch.matrix(info, item).data;
+    if (info.column_stride == 1 && reinterpret_cast<u64>(slots) % sizeof(Info) == 0) {
+      *reinterpret_cast<Info*>(slots) = verdict;
+    } else {
+      slots[0] = verdict.factor, slots[info.column_stride] = verdict.solve;
+    }
+  }
+  if (verdict.factor | verdict.solve) {
+    reporter.report(verdict.factor ? FACTOR_STAGE : SOLVE_STAGE, verdict.factor | verdict.solve, item);
+  }
+}

@@ -1,0 +1,122 @@
+// The tile loader: moves a block's matrices between any strided layout and shared memory, with neighbouring
+// threads on neighbouring addresses.
+#pragma once
+#include "batch.cuh"
+
+// Starts a copy from global to shared memory; `await_copies` ends it. From sm_80 it needs no register.
+template <class P>
+INLINE void start_copy(P* to, const P* from) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(P) >= 4) {
+    const u32 address = __cvta_generic_to_shared(to);
+    if constexpr (sizeof(P) == 16)
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from));
+    else
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from),
+                   "n"(int(sizeof(P))));
+  } else
+#endif
+    *to = *from;
+}
+
+INLINE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  __syncthreads();
+}
+
+// MATRICES row-major matrices. A thread reads a LINE at a time: a row, or a whole matrix. Lines lie an odd
+// number of reads apart, so that those reads hit different banks. cuda/tile.rs knows this struct's size.
+template <class S, int MATRICES, int ROWS, int COLUMNS, int LINE>
+struct Tile {
+  static constexpr int ELEMENTS = ROWS * COLUMNS, LINES = ELEMENTS / LINE, PACK = PACK_BYTES / sizeof(S);
+  static constexpr int PAD = LINE % (2 * PACK) == 0 ? PACK : 0;
+  static constexpr int LINE_PITCH = LINE + PAD, MATRIX_PITCH = LINES * LINE_PITCH + (LINES > 1 ? PAD : 0);
+  static constexpr int ROW_PITCH = LINES > 1 ? LINE_PITCH : COLUMNS;
+  static constexpr int READ_WIDTH = pack_width<S>(LINE);
+
+  alignas(PACK_BYTES) S data[MATRICES * MATRIX_PITCH];
+  alignas(PACK_BYTES) i64 offsets[MATRICES];
+
+  INLINE S* matrix(int index) { return data + index * MATRIX_PITCH; }
+
+  // Starts reading items `first` and up; follow it with `await_copies`. Past the batch's end the tile
+  // keeps whatever it held.
+  INLINE void start_load(const Batch& batch, const Operand<S>& from, i64 first) {
+    visit(batch, from, first, [](auto* here, auto* there) {
+      if constexpr (IS_COMPLEX<S> && sizeof(*here) == sizeof(S)) {
+        if (reinterpret_cast<u64>(there) % sizeof(S) != 0) {
+          *reinterpret_cast<S*>(here) = ::load(reinterpret_cast<S*>(there));
+          return;
+        }
+      }
+      start_copy(here, there);
+    });
+  }
+
+  INLINE void load(const Batch& batch, const Operand<S>& from, i64 first) {
+    start_load(batch, from, first);
+    await_copies();
+  }
+
+  // Waits for the block's writes to the tile, then stores it.
+  INLINE void store(const Batch& batch, const Operand<S>& to, i64 first) {
+    __syncthreads();
+    visit(batch, to, first, [](auto* here, auto* there) { ::store(there, *here); });
+  }
+
+ private:
+  // Calls move(in the tile, in the tensor) on pieces that cover the block's items.
+  template <class Move>
+  INLINE void visit(const Batch& batch, const Operand<S>& tensor, i64 first, Move move) {
+    const int count = lesser<i64>(batch.count - first, MATRICES);
+    const bool dense =
+        (COLUMNS == 1 || tensor.column_stride == 1) && (ROWS == 1 || tensor.row_stride == COLUMNS);
+    if (dense && (count == 1 || (batch.rank == 1 && tensor.batch_strides[0] == ELEMENTS))) {
+      S* run = batch.matrix(tensor, first).data;
+      const bool packed = count == MATRICES && reinterpret_cast<u64>(run) % PACK_BYTES == 0;
+      if (packed) visit_packed(run, move);
+      else each(count * ELEMENTS, [&](u32 e) { move(data + place(e), run + e); });
+      return;
+    }
+    for (int m = threadIdx.x; m < count; m += BLOCK) offsets[m] = batch.offset(tensor, first + m);
+    __syncthreads();
+    if (dense) {
+      each(count * ELEMENTS,
+           [&](u32 e) { move(data + place(e), tensor.data + offsets[e / ELEMENTS] + e % ELEMENTS); });
+      return;
+    }
+    // Walk each matrix in the order in which it lies in memory.
+    const auto length = [](i64 stride) { return stride < 0 ? -stride : stride; };
+    const bool by_columns = length(tensor.row_stride) < length(tensor.column_stride);
+    each(count * ELEMENTS, [&](u32 e) {
+      const u32 m = e / ELEMENTS, inner = e % ELEMENTS;
+      const u32 i = by_columns ? inner % ROWS : inner / COLUMNS,
+                j = by_columns ? inner / ROWS : inner % COLUMNS;
+      move(matrix(m) + i * ROW_PITCH + j,
+           tensor.data + offsets[m] + i * tensor.row_stride + j * tensor.column_stride);
+    });
+  }
+
+  template <class Move>
+  INLINE void visit_packed(S* run, Move move) {
+    using Wide = Pack<S, PACK>;
+    constexpr int TOTAL = MATRICES * ELEMENTS, PACKS = TOTAL / PACK;
+    UNROLL for (int start = 0; start < PACKS; start += BLOCK) {
+      const u32 e = (start + threadIdx.x) * PACK;
+      if (start + BLOCK <= PACKS || e < PACKS * PACK) {
+        move(reinterpret_cast<Wide*>(data + place(e)), reinterpret_cast<Wide*>(run + e));
+      }
+    }
+    if (const u32 e = PACKS * PACK + threadIdx.x; TOTAL % PACK != 0 && e < TOTAL) move(data + place(e), run + e);
+  }
+
+  template <class Body>
+  static INLINE void each(u32 count, Body body) {
+    _Pragma("unroll 4") for (u32 e = threadIdx.x; e < count; e += BLOCK) body(e);
+  }
+
+  // Where element e of the block's matrices, counted in row-major order, lies in the tile.
+  static INLINE u32 place(u32 e) { return e + (e / LINE + (LINES > 1 ? e / ELEMENTS : 0)) * PAD; }
+};

@@ -1,0 +1,71 @@
+// Exchanges within groups of G neighbouring lanes (a power of two), and within a block. Every thread of the
+// warp or block must take part.
+#pragma once
+#include "scalar.cuh"
+
+constexpr u32 ALL_LANES = 0xffffffff;
+
+// `value` as lane `source` of this group holds it.
+template <int G, class T>
+INLINE T from_lane(T value, int source) {
+  if constexpr (G == 1) return value;
+  else if constexpr (IS_COMPLEX<T>) return {from_lane<G>(value.re, source), from_lane<G>(value.im, source)};
+  else return __shfl_sync(ALL_LANES, value, source, G);
+}
+
+// Every lane of the group gets the same result, bit for bit, if `combine` commutes.
+template <int G, class T, class Combine>
+INLINE T group_reduce(T value, Combine combine) {
+  UNROLL for (int distance = G / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  return value;
+}
+
+template <int G>
+INLINE u32 group_max(u32 value) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (G == WARP) return __reduce_max_sync(ALL_LANES, value);
+#endif
+  return group_reduce<G>(value, [](u32 a, u32 b) { return greater(a, b); });
+}
+
+template <int G>
+INLINE u64 group_max(u64 value) {
+  const u32 high = group_max<G>(u32(value >> 32));
+  return u64(high) << 32 | group_max<G>(value >> 32 == high ? u32(value) : 0);
+}
+
+// For values that are not negative. NaN beats everything.
+template <int G>
+INLINE float group_max(float value) {
+  return bit_cast<float>(group_max<G>(bit_cast<u32>(value)));
+}
+
+template <int G>
+INLINE double group_max(double value) {
+  return bit_cast<double>(group_max<G>(bit_cast<u64>(value)));
+}
+
+template <int G, class R>
+INLINE R group_sum(R value) {
+  return group_reduce<G>(value, [](R a, R b) { return a + b; });
+}
+
+// Scratch for `block_max`.
+struct BlockScratch {
+  u64 of_warp[WARP];
+};
+
+// As `group_max`, over the block. It is also a barrier.
+template <class T>
+INLINE T block_max(T value, BlockScratch& scratch) {
+  T* of_warp = reinterpret_cast<T*>(scratch.of_warp);
+  const int lane = threadIdx.x % WARP;
+  value = group_max<WARP>(value);
+  if (lane == 0) of_warp[threadIdx.x / WARP] = value;
+  __syncthreads();
+  value = group_max<WARP>(lane < BLOCK / WARP ? of_warp[lane] : T(0));
+  __syncthreads();
+  return value;
+}

@@ -1,0 +1,18 @@
+//! The CUDA back end. Kernels are CUDA C++ text, compiled on first use for one size, dtype and GPU.
+
+mod cache;
+mod device;
+mod driver;
+mod kernel;
+mod loader;
+mod nvrtc;
+mod queue;
+mod record;
+mod tile;
+
+pub use device::{Device, Limits};
+pub(crate) use kernel::source;
+pub use kernel::{Kernel, Source, WARP, tuned};
+pub use queue::Queue;
+pub use record::{Record, Reporter};
+pub use tile::{PACK_BYTES, tile_bytes};

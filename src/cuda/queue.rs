@@ -1,0 +1,94 @@
+//! Where an operation sends its launches. One routine both sizes and carves the workspace, so the query
+//! and the call cannot disagree.
+
+use cudarc::driver::sys;
+
+use super::device::{Device, Limits};
+use super::driver::cu;
+use super::kernel::Kernel;
+use super::record::Reporter;
+use crate::error::{Result, bail, ensure};
+
+const WORKSPACE_ALIGNMENT: usize = 256;
+const MAX_BLOCKS: usize = i32::MAX as usize;
+
+pub struct Queue<'a> {
+    device: &'a Device,
+    /// `None` in a rehearsal.
+    stream: Option<sys::CUstream>,
+    workspace: usize,
+    carved: usize,
+    /// For the kernels' arguments.
+    pub reporter: Reporter,
+}
+
+impl<'a> Queue<'a> {
+    pub(super) fn rehearsal(device: &'a Device) -> Self {
+        Self { device, stream: None, workspace: 0, carved: 0, reporter: Reporter::default() }
+    }
+
+    /// # Safety
+    /// The device's context is current, the stream is live, `workspace` has the size that a rehearsal gave,
+    /// and all that the launched kernels touch stays valid until they have run.
+    pub(super) unsafe fn live(
+        device: &'a Device,
+        stream: sys::CUstream,
+        workspace: usize,
+        reporter: Reporter,
+    ) -> Self {
+        let workspace = workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
+        Self { device, stream: Some(stream), workspace, carved: 0, reporter }
+    }
+
+    /// Enough for what was carved, at any alignment.
+    pub(super) fn workspace_size(&self) -> usize {
+        if self.carved == 0 { 0 } else { self.carved + WORKSPACE_ALIGNMENT }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.device.limits
+    }
+
+    /// The address of `count` times `bytes` of workspace, aligned for any type and with any contents.
+    pub fn carve(&mut self, count: usize, bytes: usize) -> Result<usize> {
+        let start = self.carved;
+        match count.checked_mul(bytes).and_then(|total| total.checked_add(start)) {
+            Some(end) if end < isize::MAX as usize => self.carved = end.next_multiple_of(WORKSPACE_ALIGNMENT),
+            _ => bail!(Unsupported, "the workspace for these shapes overflows 64 bits"),
+        }
+        Ok(self.workspace + start)
+    }
+
+    /// `A` is laid out as the kernel's `Arguments`.
+    pub fn launch<A>(&mut self, kernel: &Kernel, blocks: usize, arguments: &A) -> Result<()> {
+        ensure!(
+            blocks <= MAX_BLOCKS,
+            Unsupported,
+            "the batch needs {blocks} thread blocks; the limit is {MAX_BLOCKS}"
+        );
+        if blocks == 0 {
+            return Ok(());
+        }
+        let function = self.device.function(kernel)?;
+        let Some(stream) = self.stream else { return Ok(()) };
+        let mut parameters = [std::ptr::from_ref(arguments).cast_mut().cast()];
+        let (threads, shared) = (kernel.threads as u32, kernel.shared_bytes as u32);
+        let (parameters, extra) = (parameters.as_mut_ptr(), std::ptr::null_mut());
+        // SAFETY: the driver copies the one argument, and whoever made this queue live vouched for the rest.
+        unsafe {
+            cu!(cuLaunchKernel(
+                function,
+                blocks as u32,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared,
+                stream,
+                parameters,
+                extra
+            ))
+        }
+    }
+}

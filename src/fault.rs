@@ -1,0 +1,69 @@
+//! Failures that depend on the data: the codes in `info`, and what a monitor records.
+//! `cuda/device/fault.cuh` is the kernels' side of this file.
+
+/// Slot of `info` written by the factor stage.
+pub const BATCHLA_STAGE_FACTOR: i32 = 0;
+/// Slot of `info` written by the solve stage. Positive values in it are warnings.
+pub const BATCHLA_STAGE_SOLVE: i32 = 1;
+
+/// Factor stage: the matrix holds NaN or Inf. A value k > 0 there is the first zero pivot, from 1.
+pub const BATCHLA_INFO_NONFINITE: i32 = -1;
+/// Solve stage: the input is finite, but a factor or the result is not representable.
+pub const BATCHLA_INFO_OVERFLOW: i32 = -2;
+/// Solve stage, a warning: the condition number exceeds 1 / eps. The result is kept.
+pub const BATCHLA_INFO_ILL_CONDITIONED: i32 = 1;
+
+/// `batchla_fault.severity`: nothing is recorded.
+pub const BATCHLA_SEVERITY_NONE: i32 = 0;
+/// `batchla_fault.severity`: the item's results were kept but deserve doubt.
+pub const BATCHLA_SEVERITY_WARNING: i32 = 1;
+/// `batchla_fault.severity`: the item failed.
+pub const BATCHLA_SEVERITY_ERROR: i32 = 2;
+
+/// One matrix's two `info` slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Info {
+    pub factor: i32,
+    pub solve: i32,
+}
+
+impl Info {
+    pub const OK: Self = Self { factor: 0, solve: 0 };
+    pub const NONFINITE: Self = Self { factor: BATCHLA_INFO_NONFINITE, solve: 0 };
+    pub const OVERFLOW: Self = Self { factor: 0, solve: BATCHLA_INFO_OVERFLOW };
+    pub const ILL_CONDITIONED: Self = Self { factor: 0, solve: BATCHLA_INFO_ILL_CONDITIONED };
+
+    /// The pivot of `step`, counted from 0, is exactly zero.
+    pub fn zero_pivot(step: usize) -> Self {
+        Self { factor: step as i32 + 1, solve: 0 }
+    }
+
+    pub fn failed(self) -> bool {
+        self.factor != 0 || self.solve < 0
+    }
+}
+
+/// One failing item, laid out as kernels write it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fault {
+    pub tag: u64,
+    pub item: i64,
+    pub operation: i32,
+    pub stage: i32,
+    pub code: i32,
+}
+
+/// Errors and warnings latch apart, so that a warning never hides an error.
+pub const LATCHES: usize = 2;
+
+impl Fault {
+    pub fn is_warning(&self) -> bool {
+        self.stage == BATCHLA_STAGE_SOLVE && self.code > 0
+    }
+
+    /// Errors come first, which is the order a monitor is read in.
+    pub fn latch(&self) -> usize {
+        usize::from(self.is_warning())
+    }
+}

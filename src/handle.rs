@@ -1,0 +1,126 @@
+//! Handles and monitors, and the steps that every call shares.
+
+use std::ffi::c_void;
+
+use crate::error::{Result, bail, ensure};
+use crate::fault::Fault;
+use crate::ops::{Operation, Role, Tensors};
+use crate::tensor::{Memory, View, check_disjoint, check_no_self_overlap};
+use crate::{cpu, cuda};
+
+pub enum Handle {
+    Cpu,
+    Cuda(&'static cuda::Device),
+}
+
+pub enum Monitor {
+    Cpu(cpu::Record),
+    Cuda(cuda::Record),
+}
+
+/// A checked `batchla_launch`.
+pub struct Launch<'a> {
+    pub stream: *mut c_void,
+    /// As a vector of bytes.
+    pub workspace: Option<View>,
+    pub monitor: Option<&'a Monitor>,
+    pub tag: u64,
+}
+
+impl Handle {
+    pub fn new_monitor(&self) -> Result<Monitor> {
+        Ok(match self {
+            Self::Cpu => Monitor::Cpu(cpu::Record::default()),
+            Self::Cuda(device) => Monitor::Cuda(device.records.claim()?),
+        })
+    }
+
+    /// Also loads the kernels that the call will need.
+    pub fn workspace_size(&self, operation: &impl Operation) -> Result<usize> {
+        self.check_memory(&operation.tensors())?;
+        match self {
+            Self::Cpu => Ok(0),
+            Self::Cuda(device) => device.prepare(|queue| operation.enqueue(queue)),
+        }
+    }
+
+    /// # Safety
+    /// The operation's views and the workspace describe memory that is valid until the work has run, and
+    /// the stream is NULL or a live stream of this device.
+    pub unsafe fn run<O: Operation>(&self, operation: &O, launch: &Launch) -> Result<()> {
+        let mut tensors = operation.tensors();
+        self.check_memory(&tensors)?;
+        tensors.extend(launch.workspace.as_ref().map(|view| (view, Role::Output)));
+        check_addresses(&tensors)?;
+        match (self, launch.monitor) {
+            (Self::Cpu, None | Some(Monitor::Cpu(_))) => {
+                let record = launch.monitor.and_then(Monitor::on_cpu);
+                // SAFETY: the caller vouches for the memory, and no output overlaps anything it must not.
+                unsafe { operation.run_on_cpu(&cpu::Reporter::new(record, O::CODE, launch.tag)) }
+            }
+            (Self::Cuda(device), monitor) if monitor.is_none_or(|monitor| monitor.is_on(device)) => {
+                let reporter = cuda::Reporter::new(monitor.and_then(Monitor::on_cuda), O::CODE, launch.tag);
+                let workspace = launch.workspace.as_ref().map(|view| (view.address, view.shape[0]));
+                // SAFETY: as above; the caller vouches for the stream too.
+                unsafe { device.run(launch.stream, workspace, reporter, |queue| operation.enqueue(queue)) }
+            }
+            _ => {
+                bail!(Device, "launch.monitor belongs to another device; expected one made from this handle")
+            }
+        }
+    }
+
+    fn check_memory(&self, tensors: &Tensors) -> Result<()> {
+        let (own, managed) = match self {
+            Self::Cpu => (Memory::Host, false),
+            Self::Cuda(device) => (Memory::Cuda(device.ordinal), true),
+        };
+        for (View { name, memory, .. }, _) in tensors {
+            ensure!(
+                *memory == own || *memory == Memory::Pinned || (managed && *memory == Memory::Managed),
+                Device,
+                "{name} is in {memory}; expected {own}, the handle's device, or pinned{} memory",
+                if managed { " or managed" } else { "" }
+            );
+        }
+        Ok(())
+    }
+}
+
+fn check_addresses(tensors: &Tensors) -> Result<()> {
+    for (view, _) in tensors {
+        view.check_address()?;
+    }
+    for (index, (output, role)) in tensors.iter().enumerate().filter(|(_, (_, role))| *role != Role::Input) {
+        check_no_self_overlap(output)?;
+        for (position, (other, other_role)) in tensors.iter().enumerate() {
+            let in_place = *role == Role::OutputOver(other.name) && output.same_elements_as(other);
+            if (position < index || *other_role == Role::Input) && !in_place {
+                check_disjoint(output, other)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Monitor {
+    /// The recorded error, else the recorded warning. With `take`, its latch is armed again.
+    pub fn read(&self, take: bool) -> Option<Fault> {
+        match self {
+            Self::Cpu(record) => record.read(take),
+            Self::Cuda(record) => record.read(take),
+        }
+    }
+
+    fn on_cpu(&self) -> Option<&cpu::Record> {
+        if let Self::Cpu(record) = self { Some(record) } else { None }
+    }
+
+    fn on_cuda(&self) -> Option<&cuda::Record> {
+        if let Self::Cuda(record) = self { Some(record) } else { None }
+    }
+
+    fn is_on(&self, device: &cuda::Device) -> bool {
+        self.on_cuda().is_some_and(|record| record.is_from(&device.records))
+    }
+}

@@ -1,0 +1,56 @@
+// A thread per matrix: Gauss-Jordan in registers. Constants: N, RESIDENT.
+#include "inverse.cuh"
+#include "tile.cuh"
+
+using Storage = Tile<Stored, BLOCK, N, N, N * N>;
+
+BATCHLA_KERNEL(Arguments, RESIDENT) {
+  constexpr Real WEIGHT = norm_weight(N);
+  Storage& tile = shared<Storage>();
+  const i64 first = i64(blockIdx.x) * BLOCK, item = first + threadIdx.x;
+  tile.load(args.batch, args.a, first);
+
+  Stored* mine = tile.matrix(threadIdx.x);
+  Stored entries[N * N];
+  read_packed<Storage::READ_WIDTH>(entries, mine);
+  T a[N][N];
+  int origin[N];
+  Real a_norm = 0;
+  UNROLL for (int i = 0; i < N; ++i) {
+    Real sum = 0;
+    UNROLL for (int j = 0; j < N; ++j) a[i][j] = widen(entries[i * N + j]), sum = plus_modulus(sum, a[i][j], WEIGHT);
+    a_norm = max_or_nan(a_norm, sum), origin[i] = i;
+  }
+
+  Breakdown breakdown;
+  UNROLL for (int k = 0; k < N; ++k) {
+    const int row = find_pivot(a, k);
+    swap_rows(a, k, row), swap_rows(origin, k, row);
+    breakdown.watch(k, a[k][k]);
+    const T scale = reciprocal(a[k][k]);
+    UNROLL for (int j = 0; j < N; ++j) a[k][j] = j == k ? scale : a[k][j] * scale;
+    UNROLL for (int i = 0; i < N; ++i) {
+      if (i == k) continue;
+      const T m = a[i][k];
+      UNROLL for (int j = 0; j < N; ++j) a[i][j] = minus_product(j == k ? T{} : a[i][j], m, a[k][j]);
+    }
+  }
+
+  // Swapping the rows of A has permuted the columns of its inverse.
+  Real x_norm = 0;
+  UNROLL for (int i = 0; i < N; ++i) {
+    Real sum = 0;
+    UNROLL for (int j = 0; j < N; ++j) {
+      mine[i * N + origin[j]] = narrow<Stored>(a[i][j]);
+      sum = plus_result(sum, a[i][j], WEIGHT);
+    }
+    x_norm = max_or_nan(x_norm, sum);
+  }
+  const Verdict verdict(a_norm, breakdown, x_norm, WEIGHT);
+  if (verdict.info.failed()) {
+    UNROLL for (int e = 0; e < N * N; ++e) entries[e] = not_a_number<Stored>();
+    write_packed<Storage::READ_WIDTH>(mine, entries);
+  }
+  tile.store(args.batch, args.out, first);
+  if (item < args.batch.count) verdict.publish(item, args, args.reporter);
+}

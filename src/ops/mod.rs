@@ -1,0 +1,45 @@
+//! The operations, a folder each. Building one checks its shapes and dtypes; [`crate::handle`] then checks
+//! devices and overlap and picks the back end.
+
+pub mod inv;
+
+use arrayvec::ArrayVec;
+
+use crate::error::Result;
+use crate::tensor::View;
+use crate::{cpu, cuda};
+
+/// `batchla_fault.operation` of `batchla_inv`.
+pub const BATCHLA_OP_INV: i32 = 1;
+
+/// What a call does with a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Input,
+    Output,
+    /// An output that may be exactly the named input.
+    OutputOver(&'static str),
+}
+
+pub type Tensors<'a> = ArrayVec<(&'a View, Role), 8>;
+
+/// Lists the tensors that are present.
+fn present<const K: usize>(tensors: [(Option<&View>, Role); K]) -> Tensors<'_> {
+    tensors.into_iter().filter_map(|(view, role)| Some((view?, role))).collect()
+}
+
+pub trait Operation {
+    /// The `BATCHLA_OP_*` that its faults carry.
+    const CODE: i32;
+
+    /// Every tensor that the call reads or writes.
+    fn tensors(&self) -> Tensors<'_>;
+
+    /// # Safety
+    /// The views describe valid host memory, and overlap only as their roles allow.
+    unsafe fn run_on_cpu(&self, reporter: &cpu::Reporter) -> Result<()>;
+
+    /// Carves the workspace and launches the kernels, which must stay inside the views and what they
+    /// carved. It runs twice, first as a rehearsal, so its choices must not depend on addresses.
+    fn enqueue(&self, queue: &mut cuda::Queue) -> Result<()>;
+}
