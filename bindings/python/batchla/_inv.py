@@ -1,0 +1,54 @@
+"""The inverse."""
+
+from collections.abc import Sequence
+from ctypes import POINTER
+from typing import Any, NamedTuple
+
+from . import _abi
+from ._call import Call, real_dtype, unpack
+from ._errors import Errors
+from ._frameworks import Array
+
+
+class InvOptions(_abi.Sized):
+    _fields_ = (("rcond", POINTER(_abi.Tensor)),)
+
+
+INV = _abi.Operation("inv", 1, ("a", "out", "info"), InvOptions)
+
+
+class InvResult(NamedTuple):
+    inverse: Array
+    #: int32 of shape (..., 2): the factor stage's status, then the solve stage's.
+    info: Array
+    #: 1 / (|A| |inverse|) in the infinity norm, of shape (...).
+    rcond: Array
+
+
+def inv(a: Any, *, out: Array | None = None, errors: Errors | None = None) -> Array:
+    """Inverts each matrix of `a`, of shape (..., n, n). `out` may be `a` itself.
+
+    A matrix that fails gives NaN and leaves the others right. `errors` says how you hear of it: "raise"
+    waits and raises LinAlgError, "defer" records it for `check` and `poll`, and "ignore" does neither.
+    """
+    call = Call(INV, errors, {"a": a, "out": out})
+    a, dtype = call.matrix_input(a, "a")
+    target, out = call.output(out, "out", a.shape, dtype)
+    call.run(a, target, call.info(a.shape[:-2]))
+    return out
+
+
+def inv_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> InvResult:
+    """Like `inv`, but returns each matrix's status and reciprocal condition number, and never waits."""
+    outs = unpack(out, InvResult._fields)
+    call = Call(INV, "ignore", {"a": a, **outs})
+    a, dtype = call.matrix_input(a, "a")
+    batch = a.shape[:-2]
+    targets, results = zip(
+        call.output(outs["inverse"], "inverse", a.shape, dtype),
+        call.output(outs["info"], "info", (*batch, 2), "int32"),
+        call.output(outs["rcond"], "rcond", batch, real_dtype(dtype)),
+        strict=True,
+    )
+    call.run(a, *targets)
+    return InvResult(*results)

@@ -1,0 +1,95 @@
+"""PyTorch tensors."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ._abi import DEVICE_CUDA
+from ._frameworks import CPU, Array, Device, Framework
+
+
+@functools.cache
+def _torch_device(device: Device) -> Any:
+    return torch.device("cpu") if device == CPU else torch.device("cuda", device[1])
+
+
+def _check(x: Array, name: str) -> None:
+    if x.layout is not torch.strided or x.is_nested:
+        raise TypeError(f"{name} is a {'nested' if x.is_nested else x.layout} tensor; expected a dense one")
+    if x.requires_grad and torch.is_grad_enabled():
+        raise NotImplementedError(f"{name} requires grad, and batchla has no derivatives; detach it first")
+
+
+class Torch(Framework):
+    name = "PyTorch"
+
+    def device(self, x: Array) -> Device:
+        if x.is_cuda:
+            return DEVICE_CUDA, x.get_device()
+        if x.is_cpu:
+            return CPU
+        raise ValueError(f"a tensor is on {x.device}; expected cpu or cuda")
+
+    def dtype(self, x: Array) -> str:
+        return str(x.dtype).removeprefix("torch.")
+
+    def strides(self, x: Array) -> Sequence[int]:
+        strides: Sequence[int] = x.stride()
+        return strides
+
+    def layout(self, x: Array) -> Hashable:
+        return x.shape, x.stride(), x.dtype
+
+    def address(self, x: Array) -> int:
+        address: int = x.data_ptr()
+        return address
+
+    def readable(self, x: Any, name: str, device: Device) -> Array:
+        if not isinstance(x, torch.Tensor):
+            return torch.tensor(np.asarray(x), device=_torch_device(device))
+        _check(x, name)
+        # A pointer does not carry the lazy conjugate and negative bits.
+        return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
+
+    def is_writable(self, x: Array, name: str) -> bool:
+        _check(x, name)
+        return not (x.is_conj() or x.is_neg())
+
+    def written(self, out: Array, result: Array) -> None:
+        if result is out:
+            torch.autograd.graph.increment_version(out)
+        else:
+            out.copy_(result)
+
+    def cast(self, x: Array, dtype: str) -> Array:
+        return x.to(getattr(torch, dtype))
+
+    def empty(self, shape: Sequence[int], dtype: str, device: Device) -> Array:
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=_torch_device(device))
+
+    def to_numpy(self, x: Array) -> Array:
+        return x.cpu().numpy()
+
+    def stream(self, device: Device) -> int:
+        # The public way builds a Stream object, which costs as much as our launch.
+        return 0 if device == CPU else int(torch._C._cuda_getCurrentRawStream(device[1]))
+
+    def is_capturing(self, device: Device) -> bool:
+        if device == CPU:
+            return False
+        with torch.cuda.device(device[1]):
+            return bool(torch.cuda.is_current_stream_capturing())
+
+    def wait_for_stream(self, device: Device) -> None:
+        if device != CPU:
+            torch.cuda.current_stream(device[1]).synchronize()
+
+    def wait_for_device(self, device: Device) -> None:
+        if device != CPU:
+            torch.cuda.synchronize(device[1])
+
+
+FRAMEWORK = Torch()
