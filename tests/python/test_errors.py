@@ -1,0 +1,98 @@
+"""The `errors=` policies."""
+
+import concurrent.futures
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import batchla
+from support.matrices import P_INVERSE, P
+
+SINGULAR, ILL, NAN = (np.diag(np.float32([3, x, 5])) for x in (0, 1e-10, np.nan))
+
+
+def test_raise_names_the_first_failure_and_fills_out(arrays):
+    values = np.tile(P, (40, 50, 1, 1))
+    values[0, 1], values[7, 3], values[8:] = ILL, SINGULAR, NAN
+    out = arrays.make(0 * values)
+    with pytest.raises(
+        batchla.LinAlgError, match=r"inv: .* index \(7, 3\) .*1601.* singular: pivot 2"
+    ) as raised:
+        batchla.inv(arrays.make(values), out=out)
+    for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert isinstance(error, np.linalg.LinAlgError)
+        assert (error.operation, error.index, error.stage, error.code) == ("inv", (7, 3), 0, 2)
+    assert_array_equal(arrays.numpy(out)[7, 4], P_INVERSE)
+    assert_array_equal(arrays.numpy(batchla.inv(arrays.make(P))), P_INVERSE)
+
+
+@pytest.mark.parametrize(("values", "cause"), [(NAN, "the matrix holds NaN"), (P * 1e-40, "overflows")])
+def test_raise_names_the_cause(arrays, values, cause):
+    with pytest.raises(batchla.LinAlgError, match=cause):
+        batchla.inv(arrays.make(values))
+
+
+def test_ill_conditioning_warns_at_the_callers_line(arrays):
+    with pytest.warns(batchla.LinAlgWarning, match="batch index 1 is ill-conditioned") as caught:
+        x = batchla.inv(arrays.make([P, ILL]))
+    assert caught[0].filename == __file__
+    assert arrays.numpy(x)[1, 1, 1] == pytest.approx(1e10)
+
+
+def test_defer_keeps_the_fault_until_check(arrays):
+    x = batchla.inv(arrays.make([P, SINGULAR]), errors="defer")
+    batchla.inv(arrays.make(P), errors="defer")
+    batchla.inv(arrays.make(P))
+    assert np.isnan(arrays.numpy(x)[1]).all()
+    assert [(type(fault), fault.index) for fault in (batchla.poll(), batchla.poll())] == [
+        (batchla.LinAlgError, (1,))
+    ] * 2
+    with pytest.raises(batchla.LinAlgError, match="flat batch index 1 is singular: pivot 2"):
+        batchla.check()
+    assert batchla.poll() is None
+
+
+def test_check_loses_neither_the_error_nor_the_warning(arrays):
+    batchla.inv(arrays.make(ILL), errors="defer")
+    with pytest.warns(batchla.LinAlgWarning, match="ill-conditioned"):
+        batchla.check()
+    batchla.inv(arrays.make([ILL, NAN]), errors="defer")
+    with pytest.raises(batchla.LinAlgError, match=r"index 1 holds NaN.*\n.*index 0 is ill-conditioned"):
+        batchla.check()
+
+
+def test_ignore_and_ex_record_nothing(arrays):
+    a = arrays.make([SINGULAR, P])
+    assert np.isnan(arrays.numpy(batchla.inv(a, errors="ignore"))[0]).all()
+    with batchla.errstate("defer"):
+        assert_array_equal(arrays.numpy(batchla.inv_ex(a).info), [[2, 0], [0, 0]])
+    assert batchla.poll() is None
+
+
+def test_errstate_nests_and_belongs_to_its_thread():
+    with batchla.errstate("ignore"):
+        with pytest.raises(batchla.LinAlgError), batchla.errstate("raise"):
+            batchla.inv(SINGULAR)
+        assert np.isnan(batchla.inv(SINGULAR)).all()
+        with pytest.raises(batchla.LinAlgError):
+            batchla.inv(SINGULAR, errors="raise")
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            assert isinstance(pool.submit(batchla.inv, SINGULAR).exception(), batchla.LinAlgError)
+    with pytest.raises(ValueError, match="errors is 'later'"), batchla.errstate("later"):
+        pass
+
+
+def test_raise_never_sees_another_threads_fault(arrays):
+    def failures(fails):
+        a, count = arrays.make([P, SINGULAR if fails else P]), 0
+        for _ in range(200):
+            try:
+                batchla.inv(a)
+            except batchla.LinAlgError:
+                count += 1
+        return count
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(failures, [True, False] * 2)) == [200, 0] * 2

@@ -1,0 +1,20 @@
+"""`batchla_inv` on a target."""
+
+from batchla._inv import INV, InvResult
+
+from .matrices import real_dtype
+
+__all__ = ["INV", "invert"]
+
+
+def invert(target, values, layout="contiguous", out_layout="contiguous", launch=None):
+    """Also checks that nothing but the outputs' elements changed."""
+    a, batch = target.place(values, layout), values.shape[:-2]
+    outputs = [
+        target.blank(values.shape, values.dtype, out_layout),
+        target.blank((*batch, 2), "int32", out_layout),
+        target.blank(batch, real_dtype(values.dtype), out_layout),
+    ]
+    target.call(INV, a, *outputs, launch=launch)
+    assert a.is_untouched()
+    return InvResult(*(output.read() for output in outputs))
