@@ -1,0 +1,82 @@
+"""The benchmark's cases: what each name means, and what it must reach."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+DTYPES = {
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "c64": "complex64",
+    "c128": "complex128",
+}
+
+#: Variants that are judged against the plain case's time, and the most that each may take of it.
+RELATIVE_LIMITS = {"transposed": 1.3, "sliced": 1.3, "failing": 1.5}
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """Named `operation/dtype/sizes[/variant]`, such as `inv/f32/65536x32x32/transposed`."""
+
+    name: str
+    #: The speed-up required over the best peer, and the time that gave on an H100.
+    speedup: float | None = None
+    steering_us: float | None = None
+
+    @property
+    def operation(self) -> str:
+        return self.name.split("/")[0]
+
+    @property
+    def dtype(self) -> str:
+        return DTYPES[self.name.split("/")[1]]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(map(int, self.name.split("/")[2].split("x")))
+
+    @property
+    def variant(self) -> str:
+        return "".join(self.name.split("/")[3:])
+
+    @property
+    def plain(self) -> str:
+        return "/".join(self.name.split("/")[:3])
+
+
+@dataclasses.dataclass
+class Workload:
+    """A case's inputs, bound into calls."""
+
+    ours: Callable[[], Any]
+    #: Each peer's set-up, which gives its call.
+    peers: dict[str, Callable[[], Callable[[], Any]]]
+    #: The worst test ratio of a call's result; under 30 passes.
+    ratio: Callable[[Any], float]
+    floor_us: float
+
+
+def floor_us(moved_bytes: float, flops: float = 0) -> float:
+    """At an H100's measured copy rate, or its f32 peak if that takes longer."""
+    return max(moved_bytes / 3.0e6, flops / 67e6)
+
+
+def targets() -> list[Case]:
+    with Path(__file__).with_name("targets.csv").open() as file:
+        rows = list(csv.reader(file))[1:]
+    return [Case(name, *(float(value) if value else None for value in values)) for name, *values in rows]
+
+
+def select(cases: list[Case], patterns: list[str]) -> list[Case]:
+    """The listed cases that match a pattern. A whole name that is not listed is a case of its own."""
+    chosen = [case for case in cases if not patterns or any(re.search(p, case.name) for p in patterns)]
+    listed = {case.name for case in cases}
+    return chosen + [
+        Case(p) for p in patterns if re.fullmatch(r"\w+/\w+/\d+(x\d+)+(/\w+)?", p) and p not in listed
+    ]

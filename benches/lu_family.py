@@ -1,0 +1,73 @@
+"""Workloads of the operations that rest on elimination."""
+
+from typing import Any
+
+import torch
+
+import batchla
+import peers
+from cases import Case, Workload, floor_us
+
+#: Accuracy is checked on about this many elements, spread evenly over the batch.
+CHECKED_ELEMENTS = 1 << 22
+
+
+def matrices(case: Case) -> Any:
+    count, rows, columns = case.sizes
+    generator = torch.Generator("cuda").manual_seed(0)
+    shape = (2 * count if case.variant == "sliced" else count, rows, columns)
+    a = torch.randn(shape, dtype=getattr(torch, case.dtype), device="cuda", generator=generator)
+    if case.variant == "sliced":
+        # Two batch axes that cannot be merged.
+        return a.unflatten(0, (-1, 128))[:, 1:65]
+    if case.variant == "failing":
+        a[..., columns // 2] = 0
+    return a.mT if case.variant == "transposed" else a
+
+
+def sample(like: Any, *tensors: Any) -> list[Any]:
+    """The same items of each tensor, in double precision."""
+    items = slice(None, None, max(1, like.numel() // CHECKED_ELEMENTS))
+    return [x[items].to(torch.complex128 if x.is_complex() else torch.float64) for x in tensors]
+
+
+def norm(x: Any) -> Any:
+    return x.abs().sum(-2).amax(-1)
+
+
+def eps(x: Any) -> float:
+    return float(torch.finfo(x.dtype).eps) / 2
+
+
+def flops(a: Any, per_cube: float) -> float:
+    return float(per_cube * a.numel() * a.shape[-1] * (4 if a.is_complex() else 1))
+
+
+def inv(case: Case) -> Workload:
+    a = matrices(case)
+    n = a.shape[-1]
+
+    def ratio(result: Any) -> float:
+        """|I - X A| / (n |A| |X| eps), or the same for A X: libraries differ in the side that they keep small."""
+        if case.variant == "failing":
+            return 0.0 if result.isnan().all() else float("inf")
+        m, x = sample(a, a, result)
+        errors = (norm(torch.eye(n, device="cuda") - product) for product in (x @ m, m @ x))
+        return min(float((error / (n * norm(m) * norm(x) * eps(a))).max()) for error in errors)
+
+    rivals = {
+        "torch": lambda: lambda: torch.linalg.inv_ex(a).inverse,
+        "getri": lambda: peers.cublas_inverse(a, "getri"),
+        "cupy": lambda: peers.cupy_linalg("inv", a),
+        "jax": lambda: peers.jax_linalg("inv", a),
+    }
+    if n <= 32:
+        rivals["matinv"] = lambda: peers.cublas_inverse(a, "matinv")
+    if case.variant == "latency":
+        rivals = {name: rivals[name] for name in ("torch", "cupy", "jax")}
+    return Workload(
+        lambda: batchla.inv(a, errors="defer"), rivals, ratio, floor_us(2 * a.nbytes, flops(a, 2))
+    )
+
+
+WORKLOADS = {"inv": inv}

@@ -1,0 +1,24 @@
+"""How a call is timed."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+WINDOWS = 5
+
+
+def time_us(call: Callable[[], Any], wait: Callable[[], Any], window_s: float = 0.02) -> float:
+    """The median of five windows of back-to-back calls, after a warm-up."""
+
+    def window(calls: int) -> float:
+        wait()
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        wait()
+        return (time.perf_counter() - start) / calls
+
+    window(1)
+    calls = max(1, round(window_s / window(2)))
+    return 1e6 * statistics.median(window(calls) for _ in range(WINDOWS))
