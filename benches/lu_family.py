@@ -48,7 +48,7 @@ def inv(case: Case) -> Workload:
     n = a.shape[-1]
 
     def ratio(result: Any) -> float:
-        """|I - X A| / (n |A| |X| eps), or the same for A X: libraries differ in the side that they keep small."""
+        """|I - X A| / (n |A| |X| eps), or the same for A X: libraries differ in the side they keep small."""
         if case.variant == "failing":
             return 0.0 if result.isnan().all() else float("inf")
         m, x = sample(a, a, result)

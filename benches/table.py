@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class Table:
-    """Prints each row as it comes, and keeps `path` current, so that a run that is cut short loses nothing."""
+    """Prints each row as it comes, and keeps `path` current, so that a run cut short loses nothing."""
 
     def __init__(self, title: str, columns: Sequence[str], path: Path | None) -> None:
         self._path, self._text = path, ""

@@ -1,14 +1,14 @@
 """Times variants of a plan's tuning table. It needs a library built with `--features tuning`.
 
-Each line of the input is a case and the settings to try, all combinations of them:
+Each line of standard input is a case and the settings to try, all combinations of them:
 
     inv/f32/65536x32x32 lanes=8,16 threads=32,64
 """
 
-import fileinput
 import itertools
 import multiprocessing
 import os
+import sys
 from collections.abc import Iterator
 
 from cases import Case
@@ -32,7 +32,7 @@ def compile_into_cache(case: Case, settings: str) -> bool:
 
 
 def main() -> None:
-    wanted = [variant for line in fileinput.input() if line.strip() for variant in variants(line)]
+    wanted = [variant for line in sys.stdin if line.strip() for variant in variants(line)]
     with multiprocessing.get_context("fork").Pool() as pool:
         compiled = pool.starmap(compile_into_cache, wanted, chunksize=1)
     for case, group in itertools.groupby(

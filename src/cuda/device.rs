@@ -13,6 +13,7 @@ use super::kernel::Kernel;
 use super::nvrtc::Compiler;
 use super::queue::Queue;
 use super::record::{Reporter, Slab};
+use super::vendor;
 use crate::error::{Error, Result, ensure};
 
 const OLDEST_ARCHITECTURE: i32 = 75;
@@ -20,6 +21,8 @@ const OLDEST_ARCHITECTURE: i32 = 75;
 /// All that a plan may know about a GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// 90 for sm_90.
+    pub architecture: i32,
     pub multiprocessors: usize,
     /// The most that one block can opt in to.
     pub shared_bytes: usize,
@@ -44,6 +47,7 @@ pub struct Device {
     pub ordinal: i32,
     pub limits: Limits,
     pub records: Slab,
+    pub(super) vendors: vendor::Pool,
     context: Object<sys::CUctx_st>,
     compiler: Compiler,
     kernels: RwLock<HashMap<Kernel, Arc<Slot>>>,
@@ -86,6 +90,7 @@ impl Device {
             "CUDA device {ordinal} is sm_{architecture}; batchla needs sm_{OLDEST_ARCHITECTURE} (Turing) or later"
         );
         let limits = Limits {
+            architecture,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 as usize,
@@ -100,14 +105,25 @@ impl Device {
             ContextScope::enter(context)?
         };
         let (records, context) = (Slab::allocate()?, Object(context));
-        Ok(Self { ordinal, limits, records, context, compiler, kernels: RwLock::default() })
+        Ok(Self {
+            ordinal,
+            limits,
+            records,
+            vendors: Default::default(),
+            context,
+            compiler,
+            kernels: RwLock::default(),
+        })
     }
 
     /// Rehearses `enqueue`: loads its kernels, launches nothing, and gives the workspace that it needs.
     pub fn prepare(&self, enqueue: impl Fn(&mut Queue) -> Result<()>) -> Result<usize> {
+        Ok(self.rehearse(enqueue)?.workspace_size())
+    }
+
+    fn rehearse(&self, enqueue: impl Fn(&mut Queue) -> Result<()>) -> Result<Queue<'_>> {
         let mut rehearsal = Queue::rehearsal(self);
-        enqueue(&mut rehearsal)?;
-        Ok(rehearsal.workspace_size())
+        enqueue(&mut rehearsal).map(|()| rehearsal)
     }
 
     /// Runs `enqueue` on a stream, after a rehearsal, so that whatever can be refused is refused before
@@ -123,9 +139,21 @@ impl Device {
         reporter: Reporter,
         enqueue: impl Fn(&mut Queue) -> Result<()>,
     ) -> Result<()> {
-        let needed = self.prepare(&enqueue)?;
+        let rehearsal = self.rehearse(&enqueue)?;
+        let needed = rehearsal.workspace_size();
         let stream: sys::CUstream = stream.cast();
         let _scope = self.enter()?;
+        if rehearsal.uses_vendor() {
+            let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+            // SAFETY: the stream is live, and `status` is writable.
+            unsafe { cu!(cuStreamIsCapturing(stream, &mut status))? };
+            ensure!(
+                status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+                Unsupported,
+                "launch.stream is being captured, but these shapes run on cuSOLVER, which cannot be; the \
+                 capture is still valid"
+            );
+        }
         // SAFETY: passed on from the caller; each address below has `needed` bytes.
         let run = |address| enqueue(&mut unsafe { Queue::live(self, stream, address, reporter) });
         match workspace {
@@ -142,7 +170,7 @@ impl Device {
         }
     }
 
-    fn enter(&self) -> Result<ContextScope> {
+    pub(super) fn enter(&self) -> Result<ContextScope> {
         // SAFETY: the context is never released.
         unsafe { ContextScope::enter(self.context.0) }
     }

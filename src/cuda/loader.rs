@@ -79,7 +79,7 @@ macro_rules! functions {
         }
 
         impl $name {
-            fn bind(library: &$crate::cuda::loader::Loaded) -> $crate::error::Result<Self> {
+            fn bind(library: &$crate::cuda::Loaded) -> $crate::error::Result<Self> {
                 // SAFETY: the declarations follow the library's header.
                 unsafe { Ok(Self { $($function: library.function(stringify!($function))?,)+ }) }
             }

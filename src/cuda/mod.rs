@@ -9,10 +9,14 @@ mod nvrtc;
 mod queue;
 mod record;
 mod tile;
+mod vendor;
 
 pub use device::{Device, Limits};
 pub(crate) use kernel::source;
 pub use kernel::{Kernel, Source, WARP, tuned};
+pub use loader::Loaded;
+pub(crate) use loader::functions;
 pub use queue::Queue;
 pub use record::{Record, Reporter};
 pub use tile::{PACK_BYTES, tile_bytes};
+pub use vendor::{Lease, Vendor};

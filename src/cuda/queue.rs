@@ -7,6 +7,7 @@ use super::device::{Device, Limits};
 use super::driver::cu;
 use super::kernel::Kernel;
 use super::record::Reporter;
+use super::vendor::{Lease, Vendor};
 use crate::error::{Result, bail, ensure};
 
 const WORKSPACE_ALIGNMENT: usize = 256;
@@ -18,13 +19,21 @@ pub struct Queue<'a> {
     stream: Option<sys::CUstream>,
     workspace: usize,
     carved: usize,
+    uses_vendor: bool,
     /// For the kernels' arguments.
     pub reporter: Reporter,
 }
 
 impl<'a> Queue<'a> {
     pub(super) fn rehearsal(device: &'a Device) -> Self {
-        Self { device, stream: None, workspace: 0, carved: 0, reporter: Reporter::default() }
+        Self {
+            device,
+            stream: None,
+            workspace: 0,
+            carved: 0,
+            uses_vendor: false,
+            reporter: Reporter::default(),
+        }
     }
 
     /// # Safety
@@ -37,12 +46,31 @@ impl<'a> Queue<'a> {
         reporter: Reporter,
     ) -> Self {
         let workspace = workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
-        Self { device, stream: Some(stream), workspace, carved: 0, reporter }
+        Self { device, stream: Some(stream), workspace, carved: 0, uses_vendor: false, reporter }
     }
 
     /// Enough for what was carved, at any alignment.
     pub(super) fn workspace_size(&self) -> usize {
         if self.carved == 0 { 0 } else { self.carved + WORKSPACE_ALIGNMENT }
+    }
+
+    pub(super) fn uses_vendor(&self) -> bool {
+        self.uses_vendor
+    }
+
+    /// A handle of cuBLAS or cuSOLVER. A call that takes one is refused under a stream capture.
+    pub fn vendor(&mut self, vendor: Vendor) -> Result<Lease<'a>> {
+        self.uses_vendor = true;
+        Lease::new(self.device, vendor, self.stream)
+    }
+
+    /// Sets `bytes` bytes of an output or of the workspace.
+    pub fn fill(&mut self, address: usize, byte: u8, bytes: usize) -> Result<()> {
+        match self.stream {
+            // SAFETY: whoever made this queue live vouched for the stream and the memory.
+            Some(stream) if bytes > 0 => unsafe { cu!(cuMemsetD8Async(address as u64, byte, bytes, stream)) },
+            _ => Ok(()),
+        }
     }
 
     pub fn limits(&self) -> Limits {

@@ -75,6 +75,11 @@ int cuCtxSynchronize() { return SUCCESS; }
 int cuThreadExchangeStreamCaptureMode(int*) { return SUCCESS; }
 int cuStreamCreate(void** stream, unsigned) { return *stream = devices, SUCCESS; }
 int cuStreamSynchronize(void*) { return SUCCESS; }
+int cuStreamIsCapturing(void*, int* status) { return *status = 0, SUCCESS; }
+int cuStreamGetId(void* stream, void** id) { return *id = stream, SUCCESS; }
+int cuEventCreate(void** event, unsigned) { return *event = devices, SUCCESS; }
+int cuEventRecord(void*, void*) { return SUCCESS; }
+int cuEventQuery(void*) { return SUCCESS; }
 int cuStreamDestroy_v2(void*) { return SUCCESS; }
 
 int cuMemAlloc_v2(void** memory, size_t bytes) {

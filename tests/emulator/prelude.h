@@ -31,12 +31,16 @@ MATH(fma, THREE, x, y, z)
 #undef TWO
 #undef THREE
 
+inline float rsqrt(float x) { return 1 / sqrt(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+
 inline int __ffs(unsigned x) { return __builtin_ffs(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 
 inline void __syncthreads() { emulator_barrier(false); }
 inline int __syncthreads_or(bool predicate) { return emulator_barrier(predicate) != 0; }
+inline int __syncthreads_count(bool predicate) { return emulator_barrier(predicate); }
 inline void __syncwarp(unsigned mask = ~0u) { emulator_exchange(mask, 0, 0); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_system() { __threadfence(); }
@@ -63,12 +67,29 @@ T __shfl_xor_sync(unsigned mask, T value, int distance) {
 }
 
 template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
+  const unsigned lane = threadIdx.x % width;
+  return __shfl_sync(mask, value, lane >= distance ? lane - distance : lane, width);
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32) {
+  const unsigned lane = threadIdx.x % width;
+  return __shfl_sync(mask, value, lane + distance < width ? lane + distance : lane, width);
+}
+
+template <class T>
 unsigned __match_any_sync(unsigned mask, T value) {
   unsigned same = 0;
   for (int lane = 0; lane < 32; ++lane) {
     if (mask >> lane & 1) same |= unsigned(__shfl_sync(mask, value, lane) == value) << lane;
   }
   return same;
+}
+
+template <class T>
+T __ldg(const T* address) {
+  return *address;
 }
 
 // Fibers are never interrupted, so plain updates are atomic.

@@ -116,7 +116,7 @@ def test_more_signatures_than_the_cache_holds():
 
 
 def test_importing_starts_nothing():
-    code = "import sys, batchla; batchla.inv([[2.0]]); print({'torch', 'cupy', 'cuda.pathfinder'} & {*sys.modules})"
+    code = "import sys, batchla; batchla.inv([[2.0]]); print({'torch', 'cupy', 'cuda'} & {*sys.modules})"
     assert run_python(code + "; print('libcuda' in open('/proc/self/maps').read())") == "set()\nFalse"
 
 
@@ -137,7 +137,8 @@ def test_a_forked_child_gets_threads_of_its_own():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_thread_count_can_be_set(threads):
-    code = "import batchla, numpy, os; batchla.inv(numpy.ones((10**6, 1, 1))); print(len(os.listdir('/proc/self/task')))"
+    code = "import batchla, numpy, os; batchla.inv(numpy.ones((10**6, 1, 1))); "
+    code += "print(len(os.listdir('/proc/self/task')))"
     assert int(run_python(code, BATCHLA_NUM_THREADS=threads)) == (1 if threads == 1 else 1 + threads)
 
 

@@ -3,8 +3,9 @@
 from batchla._inv import INV, InvResult
 
 from .matrices import real_dtype
+from .sizes import PATHS
 
-__all__ = ["INV", "invert"]
+__all__ = ["INV", "invert", "load_kernels"]
 
 
 def invert(target, values, layout="contiguous", out_layout="contiguous", launch=None):
@@ -18,3 +19,9 @@ def invert(target, values, layout="contiguous", out_layout="contiguous", launch=
     target.call(INV, a, *outputs, launch=launch)
     assert a.is_untouched()
     return InvResult(*(output.read() for output in outputs))
+
+
+def load_kernels(target, sizes=(("float32", 0), *PATHS)):
+    for dtype, n in sizes:
+        a = target.described(dtype, 1000, n, n)
+        target.workspace_size(INV, a, a, None)

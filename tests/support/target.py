@@ -103,6 +103,12 @@ class Target:
         self.device = (_abi.DEVICE_CUDA if self.driver else _abi.DEVICE_CPU, ordinal)
         self.handle = _handles.handle(self.device)
 
+    def load_vendor_libraries(self):
+        """Tests of vendor paths call this first, as the Python package would."""
+        if self.name == "gpu":
+            _handles.preload("cublas")
+            _handles.preload("cusolver")
+
     def allocate(self, size, owner):
         if not self.driver:
             owner.memory = np.empty(size, np.uint8)
@@ -124,6 +130,10 @@ class Target:
 
     def blank(self, shape, dtype, layout="contiguous"):
         return Placed(self, shape, dtype, layout).write()
+
+    def described(self, dtype, *shape):
+        """A row-major descriptor with no data."""
+        return _abi.tensor(self.device, dtype, shape, _row_major(shape))
 
     def monitor(self):
         return _handles.Monitor(self.device)

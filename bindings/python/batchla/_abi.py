@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 
 class Status(enum.IntEnum):
@@ -26,7 +26,8 @@ class Status(enum.IntEnum):
 
 DEVICE_CPU, DEVICE_CUDA = 1, 2
 STAGE_FACTOR, STAGE_SOLVE = 0, 1
-INFO_NONFINITE, INFO_OVERFLOW, INFO_ILL_CONDITIONED = -1, -2, 1
+INFO_NONFINITE, INFO_OVERFLOW, INFO_NOT_CONVERGED, INFO_BAD_PIVOT, INFO_BAD_INDEX = -1, -2, -3, -4, -5
+INFO_ILL_CONDITIONED = 1
 SEVERITY_NONE, SEVERITY_WARNING, SEVERITY_ERROR = 0, 1, 2
 
 #: DLPack's code and bits, by NumPy's name.
@@ -64,7 +65,7 @@ class Tensor(ctypes.Structure):
 class Sized(ctypes.Structure):
     """A struct that begins with its own size."""
 
-    _fields_ = (("size", c_size_t),)
+    _fields_: ClassVar[Any] = (("size", c_size_t),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**{"size": ctypes.sizeof(self), **fields})
@@ -153,7 +154,7 @@ class Operation:
     """An operation's two exports. Its options may name tensors too; calls list those after the others."""
 
     #: Each operation's name, by its BATCHLA_OP_* code.
-    names: dict[int, str] = {}  # noqa: RUF012
+    names: ClassVar[dict[int, str]] = {}
 
     def __init__(self, name: str, code: int, tensors: Sequence[str], options: type[Sized]) -> None:
         self.name, self.tensors, self.options = name, tuple(tensors), options

@@ -9,7 +9,7 @@ from typing import Any
 from . import _abi, _errors
 from ._errors import Errors, LinAlgError
 from ._frameworks import Array, Device, Framework, is_array, place_of
-from ._handles import Monitor, handle
+from ._handles import Monitor, handle, preload
 
 _CACHED_SIGNATURES = 256
 _INTEGERS = frozenset(name for name in _abi.DTYPES if "int" in name or name == "bool")
@@ -31,6 +31,10 @@ class _Prepared:
         self.launch = _abi.Launch()
         size = ctypes.c_size_t()
         status = operation.workspace_size(*self.arguments, size)
+        if status == _abi.Status.UNAVAILABLE:  # These are large, so they are fetched only when missed.
+            preload("cublas")
+            preload("cusolver")
+            status = operation.workspace_size(*self.arguments, size)
         # NumPy raises LinAlgError for the shape of the matrix argument, which comes first.
         if status == _abi.Status.INVALID_SHAPE and _abi.last_error().startswith(f"{names[0]} has shape"):
             raise LinAlgError(_abi.last_error())
@@ -91,10 +95,10 @@ class Call:
         self._outs.append((out, target))
         return target, out
 
-    def info(self, batch: Sequence[int]) -> Array | None:
+    def info(self, batch: Sequence[int], dtype: str = "int32") -> Array | None:
         """An `info` if the call will raise: a monitor holds some failing item, and we name the first."""
         if self._raises:
-            self._info = self.framework.empty((*batch, 2), "int32", self.device)
+            self._info = self.framework.empty((*batch, 2), dtype, self.device)
         return self._info
 
     def describe(self, x: Array | None, name: str) -> _abi.Tensor | None:

@@ -38,6 +38,8 @@ LinAlgError.__module__ = LinAlgWarning.__module__ = "batchla"
 
 _CAUSES = {
     (_abi.STAGE_FACTOR, _abi.INFO_NONFINITE): "holds NaN or Inf",
+    (_abi.STAGE_FACTOR, _abi.INFO_BAD_PIVOT): "has a pivot out of range",
+    (_abi.STAGE_SOLVE, _abi.INFO_NOT_CONVERGED): "did not converge",
     (_abi.STAGE_SOLVE, _abi.INFO_OVERFLOW): "has a factor or a result that overflows",
     (_abi.STAGE_SOLVE, _abi.INFO_ILL_CONDITIONED): "is ill-conditioned: its result may have no correct digit",
 }
@@ -53,6 +55,10 @@ def _exception(operation: str, subject: str, index: tuple[int, ...], stage: int,
 
 def first_fault(operation: str, info: Array) -> Exception | None:
     """The first error in a NumPy `info`, else its first warning."""
+    if info.dtype == np.int64:
+        count, position = info
+        subject = f"the index at flat position {position}" + (f" (the first of {count})" if count > 1 else "")
+        return IndexError(f"{operation}: {subject} is out of range") if count else None
     failed = (info[..., 0] != 0) | (info[..., 1] < 0)
     flagged = failed if failed.any() else info[..., 1] > 0
     count = np.count_nonzero(flagged)
@@ -106,12 +112,16 @@ class _Deferred:
         self.frameworks: set[Framework] = set()
 
     def exception(self, fault: _abi.Fault) -> Exception:
-        subject = (
-            f"in a deferred call on {describe(self.device)}, the matrix at flat batch index {fault.item}"
+        operation, where = (
+            _abi.Operation.names[fault.operation],
+            f"in a deferred call on {describe(self.device)}",
         )
-        return _exception(
-            _abi.Operation.names[fault.operation], subject, (fault.item,), fault.stage, fault.code
-        )
+        if fault.code == _abi.INFO_BAD_INDEX:
+            return IndexError(
+                f"{operation}: {where}, the index at flat position {fault.item} is out of range"
+            )
+        subject = f"{where}, the matrix at flat batch index {fault.item}"
+        return _exception(operation, subject, (fault.item,), fault.stage, fault.code)
 
 
 _deferred: dict[Device, _Deferred] = {}

@@ -4,7 +4,7 @@ import abc
 import functools
 import importlib
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,8 +85,7 @@ def _glue(name: str) -> Framework:
     return framework
 
 
-@functools.lru_cache(maxsize=64)
-def _owner(kind: type) -> Framework | None:
+def _find_owner(kind: type) -> Framework | None:
     """A framework that has not been imported cannot have made the array."""
     if issubclass(kind, np.ndarray):
         return _glue("numpy")
@@ -94,6 +93,9 @@ def _owner(kind: type) -> Framework | None:
         if issubclass(kind, getattr(sys.modules.get(name), array, ())):
             return _glue(name)
     return None
+
+
+_owner: Callable[[type], Framework | None] = functools.lru_cache(maxsize=64)(_find_owner)
 
 
 def place_of(arguments: dict[str, Any]) -> tuple[Framework, Device]:

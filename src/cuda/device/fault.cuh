@@ -3,7 +3,14 @@
 #include "batch.cuh"
 
 enum Stage : int { FACTOR_STAGE = 0, SOLVE_STAGE = 1 };
-enum Code : int { INFO_NONFINITE = -1, INFO_OVERFLOW = -2, INFO_ILL_CONDITIONED = 1 };
+enum Code : int {
+  INFO_NONFINITE = -1,
+  INFO_OVERFLOW = -2,
+  INFO_NOT_CONVERGED = -3,
+  INFO_BAD_PIVOT = -4,
+  INFO_BAD_INDEX = -5,
+  INFO_ILL_CONDITIONED = 1
+};
 
 struct alignas(8) Info {
   int factor, solve;

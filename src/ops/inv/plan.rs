@@ -96,7 +96,7 @@ pub fn plan(float: Float, n: usize, count: usize, limits: Limits) -> Plan {
 fn in_registers(float: Float, n: usize, tuning: &Tuning) -> (Kernel, usize) {
     let (lanes, panels) = (tuned("lanes", tuning.lanes), tuned("panels", tuning.panels));
     let (threads, shuffle) = (tuned("threads", tuning.threads), tuned("shuffle", tuning.shuffle.into()));
-    let resident = tuned("resident", 1);
+    let resident = (65536 / (threads * tuned("registers", 255).next_multiple_of(8))).max(1);
     let matrices = threads / (lanes * panels);
     if lanes == 1 {
         let kernel = Kernel::new(&THREAD, threads, tile_bytes(float.size(), matrices, n * n, n * n));
