@@ -58,5 +58,6 @@ $(EMULATOR)/libnvrtc.so: $(wildcard tests/emulator/*)
 	rm -rf $(EMULATOR) && mkdir -p $(EMULATOR)
 	$(EMULATOR_CXX) tests/emulator/driver.cpp tests/emulator/runtime.cpp -Wl,-soname,libcuda.so -ldl \
 	    -o $(EMULATOR)/libcuda.so
+	$(EMULATOR_CXX) tests/emulator/cusolver.cpp -o $(EMULATOR)/libcusolver.so
 	$(EMULATOR_CXX) tests/emulator/nvrtc.cpp -DEMULATOR_CXX='"$(CXX)"' \
 	    -DEMULATOR_SOURCES='"$(CURDIR)/tests/emulator"' -DEMULATOR_DRIVER='"$(CURDIR)/$(EMULATOR)/libcuda.so"' -o $@

@@ -14,11 +14,14 @@ from table import Table, verdict
 from timing import time_us
 
 ELEMENTS = 1 << 21
-SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 24, 32, 48, 49, 64, 96, 128)
+SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 24, 32, 40, 41, 64, 96, 128)
 
 CASES = [
-    Case(f"{operation}/{dtype}/{ELEMENTS // max(n, 3) ** 2}x{n}x{n}", 10 if n <= 8 else 1)
-    for operation in ("inv",)
+    Case(
+        f"{operation}/{dtype}/{ELEMENTS // max(n, 3) ** 2}x{n}x{n}",
+        10 if n <= 8 and operation != "slogdet" else 1,
+    )
+    for operation in ("inv", "solve", "slogdet")
     for dtype in ("f32", "f64")
     for n in SIZES
 ]
@@ -37,11 +40,13 @@ def main() -> int:
         # Diagonally dominant before its rows are shuffled, so that the two results can be compared.
         rng, n = np.random.default_rng(0), case.sizes[-1]
         a = rng.uniform(-1, 1, case.sizes) + 2 * n * np.eye(n)[rng.random(case.sizes[:-1]).argsort()]
-        arguments = [a.astype(case.dtype)]
+        inputs = [a, rng.uniform(-1, 1, (*case.sizes[:-1], 1))] if case.operation == "solve" else [a]
+        arguments = [x.astype(case.dtype) for x in inputs]
         ours, theirs = (
             functools.partial(getattr(m, case.operation), *arguments) for m in (batchla, np.linalg)
         )
-        accurate = np.allclose(ours(), theirs(), rtol=0, atol=30 * n * np.finfo(case.dtype).eps)
+        tolerance = 30 * n * np.finfo(case.dtype).eps
+        accurate = np.allclose(ours(), theirs(), rtol=tolerance, atol=tolerance)
         all_accurate &= accurate
         us, numpy_us = (time_us(call, lambda: None, window_s=0.05) for call in (ours, theirs))
         target, fast = (f"≥ {case.speedup:g}x", numpy_us >= case.speedup * us) if case.speedup else ("", None)

@@ -70,4 +70,44 @@ def inv(case: Case) -> Workload:
     )
 
 
-WORKLOADS = {"inv": inv}
+def solve(case: Case) -> Workload:
+    a = matrices(case)
+    n = a.shape[-1]
+    b = torch.randn((*a.shape[:-1], 1), dtype=a.dtype, device="cuda")
+
+    def ratio(result: Any) -> float:
+        """|b - A x| / (n |A| |x| eps)"""
+        m, right, x = sample(a, a, b, result)
+        return float((norm(right - m @ x) / (n * norm(m) * norm(x) * eps(a))).max())
+
+    rivals = {
+        "torch": lambda: lambda: torch.linalg.solve_ex(a, b).result,
+        "cupy": lambda: peers.cupy_linalg("solve", a, b),
+        "jax": lambda: peers.jax_linalg("solve", a, b),
+    }
+    floor = floor_us(a.nbytes + 2 * b.nbytes, flops(a, 2 / 3))
+    return Workload(lambda: batchla.solve(a, b, errors="defer"), rivals, ratio, floor)
+
+
+def slogdet(case: Case) -> Workload:
+    a = matrices(case)
+
+    def ratio(result: Any) -> float:
+        """The determinant's relative error over n cond(A) eps, with the logarithm's own rounding allowed."""
+        m, sign, logarithm = (x[:256].cpu() for x in sample(a, a, *result))
+        true_sign, true_logarithm = torch.linalg.slogdet(m)
+        error = (sign * (logarithm - true_logarithm).exp() - true_sign).abs()
+        return float(
+            (error / ((a.shape[-1] * torch.linalg.cond(m, 1) + true_logarithm.abs()) * eps(a))).max()
+        )
+
+    rivals = {
+        "torch": lambda: lambda: torch.linalg.slogdet(a),
+        "cupy": lambda: peers.cupy_linalg("slogdet", a),
+        "jax": lambda: peers.jax_linalg("slogdet", a),
+    }
+    floor = floor_us(a.nbytes + 2 * len(a) * a.itemsize, flops(a, 2 / 3))
+    return Workload(lambda: batchla.slogdet(a), rivals, ratio, floor)
+
+
+WORKLOADS = {"inv": inv, "solve": solve, "slogdet": slogdet}

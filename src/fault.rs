@@ -36,6 +36,7 @@ pub struct Info {
 impl Info {
     pub const OK: Self = Self { factor: 0, solve: 0 };
     pub const NONFINITE: Self = Self { factor: BATCHLA_INFO_NONFINITE, solve: 0 };
+    pub const BAD_PIVOT: Self = Self { factor: BATCHLA_INFO_BAD_PIVOT, solve: 0 };
     pub const OVERFLOW: Self = Self { factor: 0, solve: BATCHLA_INFO_OVERFLOW };
     pub const ILL_CONDITIONED: Self = Self { factor: 0, solve: BATCHLA_INFO_ILL_CONDITIONED };
 

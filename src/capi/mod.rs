@@ -4,18 +4,24 @@
 #![allow(non_camel_case_types)]
 
 mod call;
+mod det;
 mod guard;
 mod handle;
 mod inv;
+mod lu;
 mod monitor;
 mod sized;
+mod solve;
 mod status;
 mod tensor;
 
 pub use call::batchla_launch;
+pub use det::*;
 pub use handle::*;
 pub use inv::*;
+pub use lu::*;
 pub use monitor::*;
+pub use solve::*;
 pub use status::*;
 pub use tensor::*;
 
@@ -24,7 +30,9 @@ pub use crate::fault::{
     BATCHLA_INFO_NOT_CONVERGED, BATCHLA_INFO_OVERFLOW, BATCHLA_SEVERITY_ERROR, BATCHLA_SEVERITY_NONE,
     BATCHLA_SEVERITY_WARNING, BATCHLA_STAGE_FACTOR, BATCHLA_STAGE_SOLVE,
 };
-pub use crate::ops::BATCHLA_OP_INV;
+pub use crate::ops::{
+    BATCHLA_OP_DET, BATCHLA_OP_INV, BATCHLA_OP_LU_FACTOR, BATCHLA_OP_LU_SOLVE, BATCHLA_OP_SOLVE,
+};
 pub use crate::tensor::{
     BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,
     BATCHLA_DTYPE_UINT, BATCHLA_MAX_RANK,

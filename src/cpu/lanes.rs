@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use num_traits::Zero;
 
-use super::{Matrix, Real, Scalar, Stored};
-use crate::tensor::{Batch, Operand};
+use super::{Divisor, Matrix, Real, Scalar, Stored};
 
 pub const LANES: usize = 8;
 
@@ -24,43 +23,66 @@ pub fn vectorised<R>(body: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(body)
 }
 
-/// Evaluates the body [`vectorised`], with `$n` a constant where it is small, so that its loops unroll.
+/// Evaluates the body [`vectorised`]. For f32 and f64, `$n` is a constant where it is small, so that the
+/// body's loops unroll.
 macro_rules! specialise {
-    ($size:expr, $n:ident => $body:expr) => {
-        specialise!($size, $n => $body; 2 3 4 5 6 7 8)
+    ($S:ty, $size:expr, $n:ident => $body:expr) => {
+        specialise!($S, $size, $n => $body; 1 2 3 4 5 6 7 8)
     };
-    ($size:expr, $n:ident => $body:expr; $($small:literal)+) => {
+    ($S:ty, $size:expr, $n:ident => $body:expr; $($small:literal)+) => {
         match $size {
-            $($small => $crate::cpu::lanes::vectorised(#[inline(always)] || {
-                let $n = $small;
-                $body
-            }),)+
+            $($small if const { <$S as $crate::cpu::Stored>::SPECIALISED } => {
+                $crate::cpu::lanes::vectorised(#[inline(always)] || {
+                    let $n = $small;
+                    $body
+                })
+            })+
             $n => $crate::cpu::lanes::vectorised(#[inline(always)] || $body),
         }
     };
 }
 pub(crate) use specialise;
 
-/// Fills a row-major matrix of lanes. Lanes past the last of `items` repeat it.
+/// Splits items into groups of [`LANES`]; the last may be shorter.
+#[inline(always)]
+pub fn groups(items: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    items.clone().step_by(LANES).map(move |first| first..items.end.min(first + LANES))
+}
+
+/// Fills a row-major matrix of lanes.
 ///
 /// # Safety
-/// `operand` holds `rows` × `columns` matrices of `S` at `items`, which no other thread is writing.
+/// The matrices are `rows` × `columns`, and no other thread is writing them.
 #[inline(always)]
 pub unsafe fn gather<S: Stored>(
     a: &mut [Lanes<S::Computed>],
     rows: usize,
     columns: usize,
-    batch: &Batch,
-    operand: &Operand,
-    items: Range<usize>,
+    matrices: Lanes<Matrix<S>>,
 ) {
-    let matrices = lanes(|l| Matrix::<S>::of(batch, operand, (items.start + l).min(items.end - 1)));
+    let (first, starts) = (matrices[0], lanes(|l| matrices[l].pointer(0, 0)));
     for i in 0..rows {
         for j in 0..columns {
+            // The lanes share their strides, so one offset serves them all.
+            let offset = first.offset(i, j);
             // SAFETY: passed on from the caller.
-            a[i * columns + j] = lanes(|l| unsafe { matrices[l].get(i, j) });
+            a[i * columns + j] = lanes(|l| unsafe { starts[l].offset(offset).read() }.widen());
         }
     }
+}
+
+/// Sets row i to i in every lane.
+#[inline(always)]
+pub fn number_rows(order: &mut [Lanes<u32>]) {
+    order.iter_mut().zip(0..).for_each(|(row, i)| *row = [i; LANES]);
+}
+
+/// A function that divides by `pivot`, as [`Divisor`] does.
+#[inline(always)]
+pub fn divider<T: Scalar>(pivot: Lanes<T>) -> impl Fn(Lanes<T>) -> Lanes<T> {
+    let divisors = lanes(|l| Divisor::new(pivot[l]));
+    #[inline(always)]
+    move |x| lanes(|l| divisors[l].divide(x[l]))
 }
 
 /// The largest sum of `size` along a row; NaN beats everything.

@@ -22,8 +22,13 @@ impl<S> Matrix<S> {
     }
 
     #[inline(always)]
+    pub fn offset(&self, row: usize, column: usize) -> isize {
+        row as isize * self.row_stride + column as isize * self.column_stride
+    }
+
+    #[inline(always)]
     pub fn pointer(&self, row: usize, column: usize) -> *mut S {
-        self.data.wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
+        self.data.wrapping_offset(self.offset(row, column))
     }
 }
 
@@ -42,6 +47,14 @@ impl<S: Stored> Matrix<S> {
     pub unsafe fn set(&self, row: usize, column: usize, value: S::Computed) {
         // SAFETY: passed on from the caller.
         unsafe { self.pointer(row, column).write(S::narrow(value)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::set`], for each element.
+    #[cold]
+    pub unsafe fn fill(&self, rows: usize, columns: usize, value: S::Computed) {
+        // SAFETY: passed on from the caller.
+        (0..rows).for_each(|i| (0..columns).for_each(|j| unsafe { self.set(i, j, value) }));
     }
 
     /// Fills `rows` in row-major order.
@@ -102,9 +115,10 @@ pub struct Breakdown {
 
 impl Breakdown {
     #[inline(always)]
-    pub fn watch<T: Scalar>(&mut self, step: usize, pivot: T) {
+    #[must_use]
+    pub fn watching<T: Scalar>(self, step: usize, pivot: T) -> Self {
         let rank = !(2 * step as u32 + u32::from(pivot.is_zero()));
-        self.rank = self.rank.max(if pivot.is_zero() | !pivot.finite() { rank } else { 0 });
+        Self { rank: self.rank.max(if pivot.is_zero() | !pivot.finite() { rank } else { 0 }) }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ mod scalar;
 pub use matrix::{Breakdown, Matrix, filled, largest_row_sum, norm_weight};
 pub use pool::for_each_range;
 pub use record::{Record, Reporter};
-pub use scalar::{Real, Scalar, Stored};
+pub use scalar::{Divisor, Part, Real, Scalar, Stored};
 
 pub(crate) use lanes::specialise;
 pub(crate) use scalar::dispatch_float;

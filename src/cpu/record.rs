@@ -40,12 +40,21 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Writes both of an item's slots, if `slots` is present, and reports whichever is set.
+    /// Reports whichever slot is set.
+    pub fn report_info(&self, info: Info, item: usize) {
+        if info.factor != 0 {
+            self.report(BATCHLA_STAGE_FACTOR, info.factor, item);
+        } else if info.solve != 0 {
+            self.report(BATCHLA_STAGE_SOLVE, info.solve, item);
+        }
+    }
+
+    /// Writes both of an item's slots, if `slots` is present.
     ///
     /// # Safety
     /// `slots` is absent, or an int32 operand of `batch` whose `item` no other thread touches.
     #[inline(always)]
-    pub unsafe fn publish(&self, info: Info, item: usize, batch: &Batch, slots: &Operand) {
+    pub unsafe fn write(info: Info, item: usize, batch: &Batch, slots: &Operand) {
         if slots.address != 0 {
             let slots = Matrix::<i32>::of(batch, slots, item);
             // SAFETY: passed on from the caller.
@@ -53,11 +62,6 @@ impl<'a> Reporter<'a> {
                 slots.pointer(0, 0).write(info.factor);
                 slots.pointer(0, 1).write(info.solve);
             }
-        }
-        if info.factor != 0 {
-            self.report(BATCHLA_STAGE_FACTOR, info.factor, item);
-        } else if info.solve != 0 {
-            self.report(BATCHLA_STAGE_SOLVE, info.solve, item);
         }
     }
 }

@@ -10,10 +10,20 @@ use num_traits::{Float, Num};
 /// A type that tensors hold.
 pub trait Stored: Copy + Send + Sync {
     type Computed: Scalar;
+    /// The real type of the same precision.
+    type Part;
+    /// Whether small sizes get code of their own.
+    const SPECIALISED: bool = false;
 
     fn widen(self) -> Self::Computed;
     /// Rounds to nearest, ties to even.
     fn narrow(x: Self::Computed) -> Self;
+    fn narrow_part(x: Part<Self>) -> Self::Part;
+    /// A result's weighted modulus. It is not finite if this type cannot hold the result.
+    #[inline(always)]
+    fn result_size(x: Self::Computed, weight: Part<Self>) -> Part<Self> {
+        if Self::overflows(x) { Float::infinity() } else { x.weighted_modulus(weight) }
+    }
     /// Whether rounding would turn `x` into an infinity.
     #[inline(always)]
     fn overflows(_x: Self::Computed) -> bool {
@@ -21,24 +31,61 @@ pub trait Stored: Copy + Send + Sync {
     }
 }
 
+/// The real type that arithmetic on `S` is done in.
+pub type Part<S> = <<S as Stored>::Computed as Scalar>::Part;
+
 /// A type that arithmetic is done in.
 pub trait Scalar: Copy + Send + Sync + Num + Neg<Output = Self> + faer::traits::ComplexField {
     type Part: Real;
     const NAN: Self;
+    const IS_COMPLEX: bool = size_of::<Self>() > size_of::<Self::Part>();
 
     /// |re| + |im|, the size by which LAPACK picks pivots.
     fn size(self) -> Self::Part;
     /// |x| weight. With a weight of at most 1/2 it is finite exactly when x is.
     fn weighted_modulus(self, weight: Self::Part) -> Self::Part;
     fn reciprocal(self) -> Self;
+    /// For a value near 1, whose square is safe.
+    fn unscaled_reciprocal(self) -> Self;
+    fn scaled(self, factor: Self::Part) -> Self;
+    fn divided(self, divisor: Self::Part) -> Self;
+    fn conjugate(self) -> Self;
     fn finite(self) -> bool;
+}
+
+/// Divides by a value whose reciprocal need not be representable. Dividing by zero gives zero.
+#[derive(Clone, Copy)]
+pub struct Divisor<T: Scalar> {
+    down: T::Part,
+    inverse: T,
+}
+
+impl<T: Scalar> Divisor<T> {
+    #[inline(always)]
+    pub fn new(x: T) -> Self {
+        let (_, down) = x.size().scales();
+        let inverse = x.scaled(down).unscaled_reciprocal();
+        Self { down, inverse: std::hint::select_unpredictable(x.is_zero(), x, inverse) }
+    }
+
+    #[inline(always)]
+    pub fn divide(self, x: T) -> T {
+        x.scaled(self.down) * self.inverse
+    }
 }
 
 pub trait Real: Float + Send + Sync {
     /// The unit roundoff.
     const EPS: Self;
 
+    /// 2 to this is just past the largest value.
+    const MAX_EXPONENT: i32;
+
     fn from_f64(x: f64) -> Self;
+    /// For an exponent in the normal range.
+    fn power_of_two(exponent: i32) -> Self;
+    /// The inverse of [`Self::power_of_two`].
+    fn exponent(self) -> i32;
     /// Normal powers of two (up, down), inverse to each other, such that |self| down is near 1.
     fn scales(self) -> (Self, Self);
 
@@ -53,6 +100,17 @@ macro_rules! real_and_complex {
     ($real:ty) => {
         impl Real for $real {
             const EPS: Self = <$real>::EPSILON / 2.0;
+            const MAX_EXPONENT: i32 = <$real>::MAX_EXP;
+
+            #[inline(always)]
+            fn power_of_two(exponent: i32) -> Self {
+                Self::from_bits((((exponent + Self::MAX_EXP - 1) as u64) << (Self::MANTISSA_DIGITS - 1)) as _)
+            }
+
+            #[inline(always)]
+            fn exponent(self) -> i32 {
+                (self.to_bits() >> (Self::MANTISSA_DIGITS - 1)) as i32 - (Self::MAX_EXP - 1)
+            }
 
             #[inline(always)]
             fn from_f64(x: f64) -> Self {
@@ -87,6 +145,26 @@ macro_rules! real_and_complex {
             }
 
             #[inline(always)]
+            fn unscaled_reciprocal(self) -> Self {
+                1.0 / self
+            }
+
+            #[inline(always)]
+            fn scaled(self, factor: Self) -> Self {
+                self * factor
+            }
+
+            #[inline(always)]
+            fn divided(self, divisor: Self) -> Self {
+                self / divisor
+            }
+
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
             fn finite(self) -> bool {
                 self.abs() <= Self::MAX
             }
@@ -110,8 +188,27 @@ macro_rules! real_and_complex {
             #[inline(always)]
             fn reciprocal(self) -> Self {
                 let (_, down) = self.size().scales();
-                let z = self * down;
-                z.conj() * (1.0 / z.norm_sqr()) * down
+                (self * down).unscaled_reciprocal() * down
+            }
+
+            #[inline(always)]
+            fn unscaled_reciprocal(self) -> Self {
+                self.conj() * (1.0 / self.norm_sqr())
+            }
+
+            #[inline(always)]
+            fn scaled(self, factor: $real) -> Self {
+                self * factor
+            }
+
+            #[inline(always)]
+            fn divided(self, divisor: $real) -> Self {
+                self / divisor
+            }
+
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                self.conj()
             }
 
             #[inline(always)]
@@ -129,6 +226,13 @@ macro_rules! stored_as_computed {
     ($($type:ty),+) => {$(
         impl Stored for $type {
             type Computed = Self;
+            type Part = <Self as Scalar>::Part;
+            const SPECIALISED: bool = !Self::IS_COMPLEX;
+
+            #[inline(always)]
+            fn narrow_part(x: Part<Self>) -> Part<Self> {
+                x
+            }
 
             #[inline(always)]
             fn widen(self) -> Self {
@@ -150,6 +254,12 @@ macro_rules! stored_as_half {
     ($type:ty, $limit:expr) => {
         impl Stored for $type {
             type Computed = f32;
+            type Part = Self;
+
+            #[inline(always)]
+            fn narrow_part(x: f32) -> Self {
+                Self::from_f32(x)
+            }
 
             #[inline(always)]
             fn widen(self) -> f32 {

@@ -14,8 +14,16 @@ macro_rules! shared_headers {
 }
 
 /// What every kernel may include.
-const SHARED_HEADERS: &[File] =
-    shared_headers!["base.cuh", "batch.cuh", "fault.cuh", "pivot.cuh", "scalar.cuh", "tile.cuh", "warp.cuh"];
+const SHARED_HEADERS: &[File] = shared_headers![
+    "base.cuh",
+    "batch.cuh",
+    "fault.cuh",
+    "panel.cuh",
+    "pivot.cuh",
+    "scalar.cuh",
+    "tile.cuh",
+    "warp.cuh"
+];
 
 /// A `.cu` file with one `BATCHLA_KERNEL`, and its operation's own headers. Declare it as a `static`: its
 /// address is its identity.
@@ -25,7 +33,7 @@ pub struct Source {
     pub headers: &'static [File],
 }
 
-/// A [`Source`] from files beside the calling one.
+/// A [`Source`] from files beside or above the calling one. Kernels include them by their bare names.
 macro_rules! source {
     ($main:literal $(, $header:literal)*) => {
         $crate::cuda::Source { main: ($main, include_str!($main)), headers: &[$(($header, include_str!($header))),*] }
@@ -81,7 +89,10 @@ impl Kernel {
     }
 
     pub(super) fn headers(&self) -> impl Iterator<Item = File> {
-        SHARED_HEADERS.iter().chain(self.source.headers).copied()
+        SHARED_HEADERS
+            .iter()
+            .chain(self.source.headers)
+            .map(|&(path, text)| (path.trim_start_matches("../"), text))
     }
 
     pub(super) fn text(&self) -> String {

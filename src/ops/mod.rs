@@ -2,6 +2,7 @@
 //! devices and overlap and picks the back end.
 
 pub mod inv;
+pub mod lu;
 
 use arrayvec::ArrayVec;
 
@@ -11,6 +12,14 @@ use crate::{cpu, cuda};
 
 /// `batchla_fault.operation` of `batchla_inv`.
 pub const BATCHLA_OP_INV: i32 = 1;
+/// `batchla_fault.operation` of `batchla_solve`.
+pub const BATCHLA_OP_SOLVE: i32 = 2;
+/// `batchla_fault.operation` of `batchla_lu_factor`.
+pub const BATCHLA_OP_LU_FACTOR: i32 = 3;
+/// `batchla_fault.operation` of `batchla_lu_solve`.
+pub const BATCHLA_OP_LU_SOLVE: i32 = 4;
+/// Stands for `batchla_det` and `batchla_slogdet`, which have no faults.
+pub const BATCHLA_OP_DET: i32 = 5;
 
 /// What a call does with a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,8 @@
 //! The batch indexer: finds item i of each tensor of a call. Kernels take these structs as they are
 //! (`cuda/device/batch.cuh`).
 
-use super::{BATCHLA_MAX_RANK, View};
+use super::{BATCHLA_MAX_RANK, Shape, View};
+use crate::error::{Result, bail};
 
 /// The batch axes, innermost first, merged wherever every operand allows it.
 #[repr(C)]
@@ -23,6 +24,25 @@ pub struct Operand {
     batch_strides: [isize; BATCHLA_MAX_RANK],
 }
 
+impl Operand {
+    pub fn transposed(self) -> Self {
+        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
+    }
+}
+
+/// The shape that two tensors' batch axes broadcast to, by NumPy's rule. Each comes with its name.
+pub fn broadcast((first, a): (&str, &[usize]), (second, b): (&str, &[usize])) -> Result<Shape> {
+    let from_end = |shape: &[usize], i: usize| shape.iter().rev().nth(i).copied().unwrap_or(1);
+    let extent = |i| match (from_end(a, i), from_end(b, i)) {
+        (1, n) | (n, 1) => Ok(n),
+        (m, n) if m == n => Ok(n),
+        _ => {
+            bail!(Shape, "{second} has batch axes {b:?}; expected ones that broadcast with {first}'s, {a:?}")
+        }
+    };
+    (0..a.len().max(b.len())).rev().map(extent).collect()
+}
+
 impl Batch {
     /// Each tensor comes with the number of its trailing axes (0 to 2) that make up one item. Its other
     /// axes must broadcast to `shape`.
@@ -30,6 +50,17 @@ impl Batch {
         shape: &[usize],
         tensors: [(Option<&View>, usize); K],
     ) -> (Self, [Operand; K]) {
+        let (batch, operands, _) = Self::reordered(shape, &(0..shape.len()).collect::<Shape>(), tensors);
+        (batch, operands)
+    }
+
+    /// As [`Self::new`], with the items counted as if the batch axes were nested as `axes` lists them. The
+    /// last result is an operand whose offsets are the items' places in the usual, row-major order.
+    pub fn reordered<const K: usize>(
+        shape: &[usize],
+        axes: &[usize],
+        tensors: [(Option<&View>, usize); K],
+    ) -> (Self, [Operand; K], Operand) {
         let stride_from_end = |view: Option<&View>, i: usize| {
             view.and_then(|v| v.strides.iter().rev().nth(i)).map_or(0, |&s| s)
         };
@@ -39,24 +70,28 @@ impl Batch {
             column_stride: if item_rank > 0 { stride_from_end(view, 0) } else { 0 },
             ..Operand::default()
         });
+        let mut places = Operand::default();
         let mut batch = Self { count: shape.iter().product(), rank: 0, extents: [1; BATCHLA_MAX_RANK] };
-        for (axis, &extent) in shape.iter().rev().enumerate().filter(|&(_, &extent)| extent > 1) {
-            let strides = tensors.map(|(view, item_rank)| stride_from_end(view, item_rank + axis));
+        for &axis in axes.iter().rev().filter(|&&axis| shape[axis] > 1) {
+            let inner_axes = &shape[axis + 1..];
+            let strides =
+                tensors.map(|(view, item_rank)| stride_from_end(view, item_rank + inner_axes.len()));
+            let strides = || strides.into_iter().chain([inner_axes.iter().product::<usize>() as isize]);
             let continues = |inner: usize| {
                 let next = |operand: &Operand| operand.batch_strides[inner] * batch.extents[inner] as isize;
-                operands.iter().map(next).eq(strides)
+                operands.iter().chain([&places]).map(next).eq(strides())
             };
             if batch.rank > 0 && continues(batch.rank - 1) {
-                batch.extents[batch.rank - 1] *= extent;
+                batch.extents[batch.rank - 1] *= shape[axis];
                 continue;
             }
-            for (operand, stride) in operands.iter_mut().zip(strides) {
+            for (operand, stride) in operands.iter_mut().chain([&mut places]).zip(strides()) {
                 operand.batch_strides[batch.rank] = stride;
             }
-            batch.extents[batch.rank] = extent;
+            batch.extents[batch.rank] = shape[axis];
             batch.rank += 1;
         }
-        (batch, operands)
+        (batch, operands, places)
     }
 
     /// Where `item`, counted in row-major order, starts in `operand`, in elements.

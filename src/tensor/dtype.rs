@@ -92,6 +92,16 @@ impl Float {
         if matches!(self, Self::F64 | Self::C128) { Self::F64 } else { Self::F32 }
     }
 
+    /// The real type of the same precision as this one is stored in.
+    pub fn part(self) -> Self {
+        if self.size() == 2 { self } else { self.real() }
+    }
+
+    /// One of three values, for types computed in 4, 8 and 16 bytes.
+    pub fn by_computed_size<T: Copy>(self, values: [T; 3]) -> T {
+        values[self.computed().size() / 8]
+    }
+
     /// The name in `cuda/device/scalar.cuh`.
     pub fn cuda_name(self) -> &'static str {
         match self {

@@ -7,7 +7,7 @@ mod overlap;
 mod tests;
 mod view;
 
-pub use batch::{Batch, Operand};
+pub use batch::{Batch, Operand, broadcast};
 pub use dtype::*;
 pub use overlap::{check_disjoint, check_no_self_overlap};
 pub use view::*;

@@ -177,6 +177,19 @@ impl View {
         Ok((batch, rows))
     }
 
+    /// Vectors as matrices of one column.
+    pub fn into_columns(mut self) -> Result<Self> {
+        ensure!(
+            !self.shape.is_full(),
+            Shape,
+            "{} has {BATCHLA_MAX_RANK} dimensions; expected room for one more",
+            self.name
+        );
+        self.shape.push(1);
+        self.strides.push(0);
+        Ok(self)
+    }
+
     /// Requires this dtype, and a shape of `batch` followed by `item`.
     pub fn expect(&self, dtype: DType, batch: &[usize], item: &[usize]) -> Result<()> {
         ensure!(self.dtype == dtype, DType, "{} has dtype {}; expected {dtype}", self.name, self.dtype);

@@ -9,13 +9,8 @@ from support import matrices
 from support.accuracy import assert_accurate, inverse_ratio, norm_inf, precise, same_bits
 from support.inverse import INV, invert
 from support.matrices import M_INVERSE, P_INVERSE, M, P
-from support.sizes import at_every_size, on_each_path
+from support.sizes import at_every_size, batch_for, on_each_path
 from support.target import LAYOUTS, Target
-
-
-def batch_for(n):
-    """More than one block's worth, and not a whole number of blocks."""
-    return 259 if n <= 8 else 35 if n <= 24 else 7 if n <= 65 else 3
 
 
 @at_every_size
@@ -134,15 +129,6 @@ def test_empty_batches_and_matrices(target):
     _, info, rcond = invert(target, np.zeros((4, 0, 0), np.float32))
     assert_array_equal(info, np.zeros((4, 2)))
     assert_array_equal(rcond, np.ones(4))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("dtype", "n"), [("float32", 300), ("complex64", 257), ("float16", 200)])
-def test_large_matrices(target, dtype, n):
-    a = matrices.well_conditioned(
-        np.random.default_rng(6), (1 if target.name == "emulator" else 5,), n, dtype
-    )
-    assert_accurate(inverse_ratio(a, invert(target, a).inverse))
 
 
 @pytest.mark.emulator

@@ -6,14 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from batchla._abi import INFO_ILL_CONDITIONED, INFO_NONFINITE, INFO_OVERFLOW, Launch
 from support import matrices
+from support.accuracy import is_nan
 from support.inverse import invert
 from support.matrices import P_INVERSE, P
 from support.sizes import on_each_path
-
-
-def is_nan(x):
-    x = x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
-    return np.isnan(x.view(np.float64)).all()
 
 
 def between_clean_neighbours(target, bad):

@@ -31,6 +31,8 @@ MATH(fma, THREE, x, y, z)
 #undef TWO
 #undef THREE
 
+inline float ldexp(float x, int exponent) { return __builtin_ldexpf(x, exponent); }
+inline double ldexp(double x, int exponent) { return __builtin_ldexp(x, exponent); }
 inline float rsqrt(float x) { return 1 / sqrt(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 

@@ -27,11 +27,11 @@ def ratio(error, scale):
         return np.where(error == 0, 0, error / scale).astype(np.float64)
 
 
-def inverse_ratio(a, x):
-    """|I - X A| / (n |A| |X| eps)"""
+def inverse_ratio(a, x, rows=slice(None)):
+    """|I - X A| / (n |A| |X| eps), on some rows of X"""
     n, unit = a.shape[-1], eps(a.dtype)
-    a, x = precise(a), precise(x)
-    return ratio(norm_1(np.eye(n) - x @ a), n * (norm_1(a) * norm_1(x)) * unit)
+    a, x = precise(a), precise(x[..., rows, :])
+    return ratio(norm_1(np.eye(n)[rows] - x @ a), n * (norm_1(a) * norm_1(x)) * unit)
 
 
 def assert_accurate(ratios, names=None):
@@ -43,3 +43,9 @@ def assert_accurate(ratios, names=None):
 
 def same_bits(x, y):
     return x.shape == y.shape and x.dtype == y.dtype and x.tobytes() == y.tobytes()
+
+
+def is_nan(x):
+    """Whether every value is NaN, in both parts if complex."""
+    x = precise(np.asarray(x))
+    return bool(np.isnan(x.real).all() and (x.dtype.kind != "c" or np.isnan(x.imag).all()))

@@ -10,6 +10,7 @@ from . import ROOT
 EMULATOR = ROOT / "build/emulator"
 EMULATOR_ENVIRONMENT = {
     "BATCHLA_NVRTC_PATH": str(EMULATOR / "libnvrtc.so"),
+    "BATCHLA_CUSOLVER_PATH": str(EMULATOR / "libcusolver.so"),
     "BATCHLA_CACHE_DIR": str(EMULATOR / "kernels"),
 }
 #: The emulator's devices, by ordinal.

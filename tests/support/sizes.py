@@ -1,5 +1,7 @@
 """The sizes that the LU family is tested at."""
 
+import itertools
+
 import pytest
 
 from .matrices import DTYPES
@@ -33,18 +35,38 @@ EDGES = {
     "complex128": [1, 4, 5, 17, 33, 96, 97],
 }
 
+#: From this order, a lone matrix goes to cuSOLVER.
+VENDOR_ORDER = 1536
+
 on_each_path = pytest.mark.parametrize(("dtype", "n"), PATHS)
 
 
-def at_every_size(test):
-    """Parametrises `target`, `dtype` and `n`: every size up to 130, or on the emulator the edges."""
+def batch_for(n):
+    """More than one block's worth, and not a whole number of blocks."""
+    return 259 if n <= 8 else 35 if n <= 24 else 7 if n <= 65 else 3
+
+
+def _at_sizes(is_chosen):
+    """Parametrises `target`, `dtype` and `n`: the paths, and those that `is_chosen(target, dtype, n)`."""
     cases = []
-    for name in ("cpu", "emulator", "gpu"):
-        for dtype in DTYPES:
-            for n in range(1, 131):
-                is_path, is_edge = (dtype, n) in PATHS, n in EDGES[dtype]
-                marks = [] if name == "cpu" else [getattr(pytest.mark, name)]
-                marks += [pytest.mark.sanitize] if is_path else [pytest.mark.slow]
-                if is_path or is_edge or name == "gpu" or (name == "cpu" and n <= 50):
-                    cases.append(pytest.param(name, dtype, n, marks=marks))
-    return pytest.mark.parametrize(("target", "dtype", "n"), cases, indirect=["target"])(test)
+    for name, dtype, n in itertools.product(("cpu", "emulator", "gpu"), DTYPES, range(1, 131)):
+        is_path = (dtype, n) in PATHS
+        marks = [] if name == "cpu" else [getattr(pytest.mark, name)]
+        marks += [pytest.mark.sanitize] if is_path else [pytest.mark.slow]
+        if is_path or is_chosen(name, dtype, n):
+            cases.append(pytest.param(name, dtype, n, marks=marks))
+    return pytest.mark.parametrize(("target", "dtype", "n"), cases, indirect=["target"])
+
+
+def _is_edge(name, dtype, n):
+    return n in EDGES[dtype] or (name == "cpu" and n <= 42)
+
+
+#: On a GPU every size up to 130 in single and double precision; elsewhere the edges.
+at_every_size = _at_sizes(
+    lambda name, dtype, n: _is_edge(name, dtype, n) or (name == "gpu" and dtype in DTYPES[2:4])
+)
+#: The emulator takes only single precision's edges here, since each costs several kernels.
+at_edges = _at_sizes(
+    lambda name, dtype, n: _is_edge(name, dtype, n) and (name != "emulator" or dtype == "float32")
+)

@@ -104,7 +104,7 @@ class Target:
         self.handle = _handles.handle(self.device)
 
     def load_vendor_libraries(self):
-        """Tests of vendor paths call this first, as the Python package would."""
+        """Finds pip's copies, as the Python package does."""
         if self.name == "gpu":
             _handles.preload("cublas")
             _handles.preload("cusolver")
@@ -142,11 +142,18 @@ class Target:
         descriptors = [tensor.tensor if isinstance(tensor, Placed) else tensor for tensor in tensors]
         return self.handle, *operation.arguments(descriptors, **options)
 
+    def _attempt(self, function, *arguments):
+        status = function(*arguments)
+        if status == _abi.Status.UNAVAILABLE and self.name == "gpu":
+            self.load_vendor_libraries()
+            status = function(*arguments)
+        succeed(status)
+
     def workspace_size(self, operation, *tensors, **options):
         size = ctypes.c_size_t()
-        succeed(operation.workspace_size(*self._arguments(operation, tensors, options), size))
+        self._attempt(operation.workspace_size, *self._arguments(operation, tensors, options), size)
         return size.value
 
     def call(self, operation, *tensors, launch=None, **options):
         """Tensors are Placed, descriptors or None, in the order of `Operation.arguments`."""
-        succeed(operation.run(*self._arguments(operation, tensors, options), launch))
+        self._attempt(operation.run, *self._arguments(operation, tensors, options), launch)

@@ -156,13 +156,16 @@ class Operation:
     #: Each operation's name, by its BATCHLA_OP_* code.
     names: ClassVar[dict[int, str]] = {}
 
-    def __init__(self, name: str, code: int, tensors: Sequence[str], options: type[Sized]) -> None:
+    def __init__(
+        self, name: str, code: int | None, tensors: Sequence[str], options: type[Sized] = Sized
+    ) -> None:
         self.name, self.tensors, self.options = name, tuple(tensors), options
         self.tensor_options = tuple(field[0] for field in options._fields_ if field[1] is POINTER(Tensor))
         shared = (c_void_p, *[POINTER(Tensor)] * len(tensors), POINTER(options))
         self.run = _declare(name, *shared, POINTER(Launch))
         self.workspace_size = _declare(f"{name}_workspace_size", *shared, POINTER(c_size_t))
-        self.names[code] = name
+        if code:
+            self.names[code] = name
 
     def arguments(self, tensors: Sequence[Tensor | None], **values: Any) -> tuple[Any, ...]:
         """What both exports take between the handle and their last parameter."""

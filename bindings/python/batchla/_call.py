@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from . import _abi, _errors
@@ -12,7 +12,7 @@ from ._frameworks import Array, Device, Framework, is_array, place_of
 from ._handles import Monitor, handle, preload
 
 _CACHED_SIGNATURES = 256
-_INTEGERS = frozenset(name for name in _abi.DTYPES if "int" in name or name == "bool")
+INTEGERS = frozenset(name for name in _abi.DTYPES if "int" in name or name == "bool")
 
 
 def real_dtype(dtype: str) -> str:
@@ -80,7 +80,23 @@ class Call:
     def matrix_input(self, x: Any, name: str) -> tuple[Array, str]:
         """As `input`, with integers promoted to float64."""
         x, dtype = self.input(x, name)
-        return (self.framework.cast(x, "float64"), "float64") if dtype in _INTEGERS else (x, dtype)
+        return (self.framework.cast(x, "float64"), "float64") if dtype in INTEGERS else (x, dtype)
+
+    def matrix_inputs(self, **named: Any) -> tuple[list[Array], str]:
+        """As `matrix_input`, for several that are promoted to one dtype."""
+        inputs = [self.matrix_input(x, name) for name, x in named.items()]
+        common, *others = dtypes = {dtype for _, dtype in inputs}
+        if others:
+            bits = 64 if "float64" in map(real_dtype, dtypes) else 32
+            common = f"complex{2 * bits}" if any("complex" in dtype for dtype in dtypes) else f"float{bits}"
+        return [x if dtype == common else self.framework.cast(x, common) for x, dtype in inputs], common
+
+    def outputs(
+        self, outs: dict[str, Array | None], *kinds: tuple[Sequence[int], str]
+    ) -> Iterator[tuple[Array, ...]]:
+        """As `output`, for the result of `unpack` and a shape and dtype for each."""
+        pairs = [self.output(out, name, *kind) for (name, out), kind in zip(outs.items(), kinds, strict=True)]
+        return zip(*pairs, strict=True)
 
     def output(self, out: Array | None, name: str, shape: Sequence[int], dtype: str) -> tuple[Array, Array]:
         """The array for the library to write, and the one for the caller to get."""

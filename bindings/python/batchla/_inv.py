@@ -44,11 +44,8 @@ def inv_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> InvResult:
     call = Call(INV, "ignore", {"a": a, **outs})
     a, dtype = call.matrix_input(a, "a")
     batch = a.shape[:-2]
-    targets, results = zip(
-        call.output(outs["inverse"], "inverse", a.shape, dtype),
-        call.output(outs["info"], "info", (*batch, 2), "int32"),
-        call.output(outs["rcond"], "rcond", batch, real_dtype(dtype)),
-        strict=True,
+    targets, results = call.outputs(
+        outs, (a.shape, dtype), ((*batch, 2), "int32"), (batch, real_dtype(dtype))
     )
     call.run(a, *targets)
     return InvResult(*results)

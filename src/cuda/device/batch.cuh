@@ -19,6 +19,11 @@ struct Matrix {
   i64 row_stride, column_stride;
 
   INLINE S* at(i64 row, i64 column) const { return data + row * row_stride + column * column_stride; }
+
+  // Whether a column's entries lie closer together than a row's.
+  INLINE bool runs_down_columns() const {
+    return greater(row_stride, -row_stride) < greater(column_stride, -column_stride);
+  }
 };
 
 // The batch axes, innermost first.

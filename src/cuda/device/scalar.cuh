@@ -21,21 +21,30 @@ template <class S>
 struct Traits {
   using Computed = S;
   using Real = S;
+  using Part = S;
 };
 template <>
-struct Traits<Half> : Traits<float> {};
+struct Traits<Half> : Traits<float> {
+  using Part = Half;
+};
 template <>
-struct Traits<BFloat> : Traits<float> {};
+struct Traits<BFloat> : Traits<float> {
+  using Part = BFloat;
+};
 template <class R>
 struct Traits<Complex<R>> {
   using Computed = Complex<R>;
   using Real = R;
+  using Part = R;
 };
 
 template <class S>
 using ComputedOf = typename Traits<S>::Computed;
 template <class S>
 using RealOf = typename Traits<S>::Real;
+// The real type of the same precision as S is stored in.
+template <class S>
+using PartOf = typename Traits<S>::Part;
 template <class S>
 constexpr bool IS_COMPLEX = sizeof(ComputedOf<S>) > sizeof(RealOf<S>);
 template <class S>
@@ -155,6 +164,12 @@ INLINE Complex<R> operator*(Complex<R> z, Complex<R> w) {
   return {fma(z.re, w.re, -(z.im * w.im)), fma(z.re, w.im, z.im * w.re)};
 }
 
+template <class T>
+INLINE T conj(T x) {
+  if constexpr (IS_COMPLEX<T>) return {x.re, -x.im};
+  else return x;
+}
+
 // a - m p. Fusing is explicit, so that every copy of a loop body rounds alike.
 template <class R>
 INLINE R minus_product(R a, R m, R p) {
@@ -237,12 +252,30 @@ INLINE RealOf<T> plus_modulus(RealOf<T> sum, T x, RealOf<T> weight) {
   }
 }
 
+// For an x near 1, whose square is safe.
+template <class T>
+INLINE T unscaled_reciprocal(T x) {
+  if constexpr (IS_COMPLEX<T>) return conj(x) * (1 / fma(x.re, x.re, x.im * x.im));
+  else return 1 / x;
+}
+
+// Divides by a value whose reciprocal need not be representable. Dividing by zero gives zero.
+template <class T>
+struct Divisor {
+  RealOf<T> down;
+  T inverse;
+
+  Divisor() = default;
+  INLINE Divisor(T x) : down(scale_of(x).down), inverse(is_zero(x) ? T{} : unscaled_reciprocal(x * down)) {}
+
+  INLINE T divide(T x) const { return x * down * inverse; }
+};
+
 template <class T>
 INLINE T reciprocal(T x) {
   if constexpr (IS_COMPLEX<T>) {
     const auto down = scale_of(x).down;
-    const T z = x * down;
-    return T{z.re, -z.im} * reciprocal(fma(z.re, z.re, z.im * z.im)) * down;
+    return unscaled_reciprocal(x * down) * down;
   } else {
     return 1 / x;
   }

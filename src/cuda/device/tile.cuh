@@ -30,6 +30,7 @@ INLINE void await_copies() {
 // number of reads apart, so that those reads hit different banks. cuda/tile.rs knows this struct's size.
 template <class S, int MATRICES, int ROWS, int COLUMNS, int LINE>
 struct Tile {
+  using Element = S;
   static constexpr int ELEMENTS = ROWS * COLUMNS, LINES = ELEMENTS / LINE, PACK = PACK_BYTES / sizeof(S);
   static constexpr int PAD = LINE % (2 * PACK) == 0 ? PACK : 0;
   static constexpr int LINE_PITCH = LINE + PAD, MATRIX_PITCH = LINES * LINE_PITCH + (LINES > 1 ? PAD : 0);
@@ -66,6 +67,16 @@ struct Tile {
     visit(batch, to, first, [](auto* here, auto* there) { ::store(there, *here); });
   }
 
+  // Sets every entry of one matrix. THREADS neighbouring threads call it together.
+  template <int THREADS>
+  INLINE void fill(int index, S value) {
+    constexpr int WIDTH = pack_width<S>(MATRIX_PITCH);
+    Pack<S, WIDTH> pack;
+    UNROLL for (int v = 0; v < WIDTH; ++v) pack.at[v] = value;
+    auto* packs = reinterpret_cast<Pack<S, WIDTH>*>(matrix(index));
+    _Pragma("unroll 4") for (int p = threadIdx.x % THREADS; p < MATRIX_PITCH / WIDTH; p += THREADS) packs[p] = pack;
+  }
+
  private:
   // Calls move(in the tile, in the tensor) on pieces that cover the block's items.
   template <class Move>
@@ -88,8 +99,7 @@ struct Tile {
       return;
     }
     // Walk each matrix in the order in which it lies in memory.
-    const auto length = [](i64 stride) { return stride < 0 ? -stride : stride; };
-    const bool by_columns = length(tensor.row_stride) < length(tensor.column_stride);
+    const bool by_columns = Matrix<S>{nullptr, tensor.row_stride, tensor.column_stride}.runs_down_columns();
     each(count * ELEMENTS, [&](u32 e) {
       const u32 m = e / ELEMENTS, inner = e % ELEMENTS;
       const u32 i = by_columns ? inner % ROWS : inner / COLUMNS,

@@ -52,9 +52,10 @@ INLINE R group_sum(R value) {
   return group_reduce<G>(value, [](R a, R b) { return a + b; });
 }
 
-// Scratch for `block_max`.
+// Scratch for the reductions over a block.
 struct BlockScratch {
   u64 of_warp[WARP];
+  u32 index_of_warp[WARP];
 };
 
 // As `group_max`, over the block. It is also a barrier.
@@ -68,4 +69,22 @@ INLINE T block_max(T value, BlockScratch& scratch) {
   value = group_max<WARP>(lane < BLOCK / WARP ? of_warp[lane] : T(0));
   __syncthreads();
   return value;
+}
+
+// The least `index` among the threads with the largest `value`. It has one barrier, so the caller must pass
+// another before it uses `scratch` again.
+template <class R>
+INLINE u32 block_first_largest(R value, u32 index, BlockScratch& scratch) {
+  R* of_warp = reinterpret_cast<R*>(scratch.of_warp);
+  const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+  const auto reduce = [&] {
+    const R largest = group_max<WARP>(value);
+    index = ~group_max<WARP>(value == largest ? ~index : 0), value = largest;
+  };
+  reduce();
+  if (lane == 0) of_warp[warp] = value, scratch.index_of_warp[warp] = index;
+  __syncthreads();
+  value = lane < BLOCK / WARP ? of_warp[lane] : 0, index = lane < BLOCK / WARP ? scratch.index_of_warp[lane] : ~0u;
+  reduce();
+  return index;
 }

@@ -1,48 +1,32 @@
-//! The inverse, X = A⁻¹, by elimination with partial pivoting, and rcond = 1 / (‖A‖∞ ‖X‖∞).
+//! The inverse, X = A⁻¹, and rcond = 1 / (‖A‖∞ ‖X‖∞). Small matrices take Gauss-Jordan elimination with
+//! partial pivoting, which is here; large ones are factored and solved for, by [`super::lu`].
 
 mod cpu;
-mod cuda;
 mod plan;
 
+use super::lu::{self, Job, Task};
 use super::{BATCHLA_OP_INV, Operation, Role, Tensors, present};
-use crate::cpu::Reporter;
-use crate::cuda::Queue;
+use crate::cuda::{Queue, Reporter};
 use crate::error::Result;
-use crate::tensor::{Batch, DType, Float, Operand, View};
+use crate::tensor::{Batch, Operand, View};
 
-pub struct Inv {
-    a: View,
-    out: View,
-    info: Option<View>,
-    rcond: Option<View>,
-    float: Float,
-    n: usize,
-    operands: Operands,
-}
+pub struct Inv(Job);
 
+/// Mirrors `Arguments` in `inverse.cuh`.
 #[repr(C)]
-#[derive(Clone, Copy)]
-struct Operands {
+struct Arguments {
     batch: Batch,
-    a: Operand,
-    out: Operand,
-    info: Operand,
-    rcond: Operand,
+    tensors: [Operand; 4],
+    reporter: Reporter,
 }
 
 impl Inv {
     pub fn new(a: View, out: View, info: Option<View>, rcond: Option<View>) -> Result<Self> {
-        let float = a.float()?;
-        let (shape, n) = a.square_matrices()?;
-        out.expect(a.dtype, shape, &[n, n])?;
-        info.iter().try_for_each(|info| info.expect(DType::I32, shape, &[2]))?;
-        rcond.iter().try_for_each(|rcond| rcond.expect(float.real().dtype(), shape, &[]))?;
-        let operands = {
-            let tensors = [(Some(&a), 2), (Some(&out), 2), (info.as_ref(), 1), (rcond.as_ref(), 0)];
-            let (batch, [a, out, info, rcond]) = Batch::new(shape, tensors);
-            Operands { batch, a, out, info, rcond }
-        };
-        Ok(Self { a, out, info, rcond, float, n, operands })
+        let (batch, n) = a.square_matrices()?;
+        let job = Job::new(Task::Invert, a.clone(), batch, out, info)?;
+        job.out.expect(a.dtype, batch, &[n, n])?;
+        rcond.iter().try_for_each(|rcond| rcond.expect(job.float.real().dtype(), batch, &[]))?;
+        Ok(Self(Job { real: rcond, right_sides: n, ..job }))
     }
 }
 
@@ -51,19 +35,25 @@ impl Operation for Inv {
 
     fn tensors(&self) -> Tensors<'_> {
         present([
-            (Some(&self.a), Role::Input),
-            (Some(&self.out), Role::OutputOver("a")),
-            (self.info.as_ref(), Role::Output),
-            (self.rcond.as_ref(), Role::Output),
+            (Some(&self.0.a), Role::Input),
+            (Some(&self.0.out), Role::OutputOver("a")),
+            (self.0.info.as_ref(), Role::Output),
+            (self.0.real.as_ref(), Role::Output),
         ])
     }
 
-    unsafe fn run_on_cpu(&self, reporter: &Reporter) -> Result<()> {
+    unsafe fn run_on_cpu(&self, reporter: &crate::cpu::Reporter) -> Result<()> {
+        let run = if self.0.rows <= cpu::LANES_UP_TO { cpu::run } else { lu::cpu::run };
         // SAFETY: passed on from the caller.
-        unsafe { cpu::run(self, reporter) }
+        unsafe { run(&self.0, reporter) }
     }
 
     fn enqueue(&self, queue: &mut Queue) -> Result<()> {
-        cuda::enqueue(self, queue)
+        let Some((kernel, matrices)) = plan::plan(self.0.float, self.0.rows, queue.limits()) else {
+            return lu::enqueue(&self.0, queue);
+        };
+        let lu::Operands { batch, a, out, info, real, .. } = self.0.operands();
+        let arguments = Arguments { batch, tensors: [a, out, info, real], reporter: queue.reporter };
+        queue.launch(&kernel, batch.count.div_ceil(matrices), &arguments)
     }
 }

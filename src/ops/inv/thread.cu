@@ -5,9 +5,8 @@
 using Storage = Tile<Stored, BLOCK, N, N, N * N>;
 
 BATCHLA_KERNEL(Arguments, RESIDENT) {
-  constexpr Real WEIGHT = norm_weight(N);
   Storage& tile = shared<Storage>();
-  const i64 first = i64(blockIdx.x) * BLOCK, item = first + threadIdx.x;
+  const i64 first = i64(blockIdx.x) * BLOCK;
   tile.load(args.batch, args.a, first);
 
   Stored* mine = tile.matrix(threadIdx.x);
@@ -42,15 +41,12 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     Real sum = 0;
     UNROLL for (int j = 0; j < N; ++j) {
       mine[i * N + origin[j]] = narrow<Stored>(a[i][j]);
-      sum = plus_result(sum, a[i][j], WEIGHT);
+      sum = plus_result<Stored>(sum, a[i][j], WEIGHT);
     }
     x_norm = max_or_nan(x_norm, sum);
   }
-  const Verdict verdict(a_norm, breakdown, x_norm, WEIGHT);
-  if (verdict.info.failed()) {
-    UNROLL for (int e = 0; e < N * N; ++e) entries[e] = not_a_number<Stored>();
-    write_packed<Storage::READ_WIDTH>(mine, entries);
-  }
+  const Verdict verdict(judge_factors(a_norm, breakdown), a_norm, x_norm, WEIGHT);
+  if (verdict.info.failed()) tile.fill<1>(threadIdx.x, not_a_number<Stored>());
   tile.store(args.batch, args.out, first);
-  if (item < args.batch.count) verdict.publish(item, args, args.reporter);
+  args.publish(verdict, first + threadIdx.x);
 }

@@ -1,0 +1,123 @@
+//! One kernel and no workspace, for matrices that fit a multiprocessor.
+
+use super::{Job, Operands, Task};
+use crate::cuda::Travel::{Shared, Shuffle};
+use crate::cuda::{
+    Kernel, Layout, Limits, Queue, Reporter, Source, WARP, layout, members, source, tile_bytes,
+};
+use crate::error::Result;
+
+static THREAD: Source = source!("thread.cu", "fused.cuh", "../lu.cuh", "../determinant.cuh");
+static ROWS: Source =
+    source!("rows.cu", "fused.cuh", "columns.cuh", "../lu.cuh", "../determinant.cuh", "../substitute.cuh");
+static FACTORED: Source =
+    source!("factored.cu", "fused.cuh", "columns.cuh", "../lu.cuh", "../substitute.cuh");
+
+// Measured on an H100, for each size of the type computed in: the order, lanes, panels, threads, how the
+// pivot row travels, and registers.
+const FOUR_BYTES: &[Layout] = &[
+    layout(6, 1, 1, 128, Shuffle, 255),
+    layout(8, 1, 1, 64, Shuffle, 255),
+    layout(16, 4, 1, 64, Shuffle, 255),
+    layout(24, 8, 1, 64, Shuffle, 255),
+    layout(48, 16, 1, 32, Shared, 255),
+    layout(64, 32, 1, 32, Shared, 255),
+    layout(96, 32, 3, 96, Shared, 168),
+    layout(128, 32, 4, 128, Shared, 168),
+];
+const EIGHT_BYTES: &[Layout] = &[
+    layout(4, 1, 1, 128, Shuffle, 255),
+    layout(8, 1, 1, 32, Shuffle, 255),
+    layout(16, 8, 1, 64, Shuffle, 255),
+    layout(32, 16, 1, 32, Shared, 255),
+    layout(64, 32, 2, 64, Shared, 255),
+    layout(96, 32, 6, 192, Shared, 168),
+    layout(128, 32, 8, 256, Shared, 255),
+];
+const SIXTEEN_BYTES: &[Layout] = &[
+    layout(4, 1, 1, 64, Shuffle, 255),
+    layout(8, 4, 1, 64, Shuffle, 255),
+    layout(16, 16, 1, 64, Shared, 255),
+    layout(32, 32, 1, 32, Shared, 255),
+    layout(64, 32, 4, 128, Shared, 255),
+    layout(96, 32, 8, 256, Shared, 255),
+];
+
+/// A thread per matrix takes up to this many right-hand sides.
+const THREAD_RIGHT_SIDES: usize = 8;
+/// A group of lanes takes one right-hand side at a time, or this many.
+const GROUP_RIGHT_SIDES: usize = 4;
+/// A matrix's own threads work through its right-hand sides in turn. From this many, in a batch that leaves
+/// the GPU mostly idle, spreading them over blocks is worth the workspace.
+const MANY_RIGHT_SIDES: usize = 128;
+const BUSY_THREADS_PER_MULTIPROCESSOR: usize = 256;
+
+pub struct Plan {
+    kernel: Kernel,
+    matrices_per_block: usize,
+}
+
+/// Mirrors `Arguments` in `fused.cuh`.
+#[repr(C)]
+struct Arguments {
+    operands: Operands,
+    reporter: Reporter,
+    columns: usize,
+}
+
+impl Plan {
+    pub fn launch(&self, job: &Job, queue: &mut Queue) -> Result<()> {
+        let arguments =
+            Arguments { operands: job.operands(), reporter: queue.reporter, columns: job.right_sides };
+        queue.launch(&self.kernel, job.count().div_ceil(self.matrices_per_block), &arguments)
+    }
+}
+
+pub fn plan(job: &Job, limits: Limits) -> Option<Plan> {
+    if job.task == Task::Invert || job.rows == 0 || job.columns == 0 {
+        return None;
+    }
+    let table = job.float.by_computed_size([FOUR_BYTES, EIGHT_BYTES, SIXTEEN_BYTES]);
+    let (layout, kernel) = Layout::serving(table, job.rows.max(job.columns))
+        .filter_map(|layout| Some((layout, kernel(job, layout)?)))
+        .find(|(_, kernel)| kernel.shared_bytes <= limits.shared_bytes)?;
+    let threads = job.count().saturating_mul(layout.lanes * layout.panels);
+    if job.right_sides >= MANY_RIGHT_SIDES
+        && threads < limits.multiprocessors * BUSY_THREADS_PER_MULTIPROCESSOR
+    {
+        return None;
+    }
+    let kernel = kernel
+        .with_type("Input", job.input.cuda_name())
+        .with_type("Stored", job.float.cuda_name())
+        .with("TASK", job.task as usize)
+        .with("M", job.rows)
+        .with("N", job.columns)
+        .with("ADJOINT", job.adjoint.into());
+    Some(Plan { kernel, matrices_per_block: layout.matrices() })
+}
+
+/// The sizes follow each kernel's `Storage`.
+fn kernel(job: &Job, layout: Layout) -> Option<Kernel> {
+    let Job { task, float, input, rows: m, columns: n, right_sides, .. } = *job;
+    let matrices = layout.matrices();
+    let solves = matches!(task, Task::Solve | Task::SolveFactored);
+    let line = if layout.lanes == 1 { m * n } else { n };
+    let inputs = tile_bytes(input.size(), matrices, m * n, line);
+    let factors = if task == Task::Factor { tile_bytes(float.size(), matrices, m * n, line) } else { 0 };
+    if layout.lanes == 1 {
+        let k = if solves { right_sides } else { 1 };
+        let sides = || if solves { tile_bytes(float.size(), matrices, m * k, m * k) } else { 0 };
+        let kernel = || layout.kernel(&THREAD, n, inputs.max(factors) + sides()).with("K", k);
+        return (1..=THREAD_RIGHT_SIDES).contains(&k).then(kernel);
+    }
+    let kernel = if task == Task::SolveFactored {
+        layout.kernel(&FACTORED, n, members(&[inputs, n * matrices]))
+    } else {
+        let columns =
+            matrices * ((m * n).next_multiple_of(WARP) + layout.lanes % WARP) * float.computed().size();
+        let tile = inputs.max(factors).max(if task == Task::Determinant { 0 } else { columns });
+        layout.kernel(&ROWS, n, members(&[tile, layout.storage_bytes(float, m, n)]))
+    };
+    Some(kernel.with("K", if right_sides > layout.panels { GROUP_RIGHT_SIDES } else { 1 }))
+}

@@ -1,0 +1,188 @@
+// Rows in registers: LU with implicit pivoting, then the task. Constants: RESIDENT, and panel.cuh's.
+//
+// Step k finishes column k of the packed factors: U's entries in the rows that have been pivots, and the
+// multipliers in the others. It goes to shared memory, with its rows in their original order.
+#include "columns.cuh"
+#include "determinant.cuh"
+#include "panel.cuh"
+#include "tile.cuh"
+
+using Rows = Panel<T, M, N, G, PANELS, C, SHUFFLE>;
+constexpr int R = Rows::R, MATRICES = Rows::MATRICES;
+using Outputs = Tile<Stored, MATRICES, M, N, N>;
+
+// The rows shorten as steps go by. A lone panel follows that with loops of this many widths.
+constexpr int PHASES = PANELS == 1 ? lesser(4, ceil_div(STEPS, 4)) : 1;
+
+struct Storage {
+  union {
+    Tile<Input, MATRICES, M, N, N> inputs;
+    char outputs[TASK == FACTOR ? sizeof(Outputs) : 1];
+    // Neighbouring matrices start G banks apart.
+    T columns[TASK == DETERMINANT ? 1 : MATRICES][TASK == DETERMINANT ? 1 : round_up(N * M, WARP) + G % WARP];
+  };
+  Rows::Storage rows;
+};
+
+struct Factors : Rows {
+  T* columns;
+  int place[R];        // where swapping would have moved each row
+  u32 inversions = 0;  // the parity of its set bits, over the group, is the permutation's
+
+  INLINE Factors(::Storage& all) : Rows(all.rows), columns(all.columns[TASK == DETERMINANT ? 0 : matrix]) {
+    UNROLL for (int r = 0; r < R; ++r) place[r] = row_of(r);
+  }
+
+  // Only `lu_factor` shows its pivots, so only it pays for LAPACK's choice among near ties.
+  INLINE int choose() const { return TASK == FACTOR ? find_exact_pivot(place) : find_pivot(); }
+  static INLINE int row_in(int choice) { return TASK == FACTOR ? choice & 255 : choice; }
+
+  INLINE void retire(int k, int choice) {
+    const int row = row_in(choice);
+    Rows::retire(row);
+    inversions ^= live & ((1u << u32(row - lane + G - 1) / G) - 1);
+    UNROLL for (int r = 0; r < R; ++r) place[r] = row_of(r) == row ? k : place[r] == k ? choice >> 8 : place[r];
+  }
+
+  INLINE void save(int k, int r, T value) const {
+    if (TASK != DETERMINANT && has_row(r)) columns[k * M + row_of(r)] = value;
+  }
+
+  INLINE void finish_column(int k, int choice, T pivot, T (&m)[R]) const {
+    const Divisor<T> divisor(pivot);
+    UNROLL for (int r = 0; r < R; ++r) {
+      m[r] = is_live(r) ? divisor.divide(a[r][0]) : T{};
+      save(k, r, is_live(r) ? m[r] : a[r][0]);
+    }
+    if (lane == 0) step(k) = {pivot, choice};
+  }
+
+  template <int WIDTH>
+  INLINE void step_alone(int k) {
+    const int choice = choose();
+    retire(k, choice);
+    with_row<WIDTH>(row_in(choice), [&](auto pivot_row) {
+      T m[R];
+      finish_column(k, choice, pivot_row(0), m);
+      eliminate<WIDTH>(m, pivot_row);
+    });
+  }
+
+  INLINE void step_together(int k) {
+    T m[R];
+    if (leads(k)) {
+      const int choice = choose();
+      Rows::retire(row_in(choice));
+      finish_column(k, choice, entry(row_in(choice), 0), m);
+      UNROLL for (int r = 0; r < R; ++r) multiplier(k, r) = m[r];
+    }
+    __syncthreads();
+    const int choice = step(k).row;
+    retire(k, choice);
+    if (k >= (panel + 1) * C) return;
+    UNROLL for (int r = 0; r < R; ++r) m[r] = multiplier(k, r);
+    with_row(row_in(choice), [&](auto pivot_row) { rotate(m, pivot_row); });
+  }
+
+  template <class PivotRow>
+  INLINE void rotate(const T (&m)[R], PivotRow pivot_row) {
+    const T leading = pivot_row(0);
+    T last[R];
+    UNROLL for (int r = 0; r < R; ++r) last[r] = minus_product(a[r][0], m[r], leading);
+    eliminate(m, pivot_row);
+    UNROLL for (int r = 0; r < R; ++r) a[r][C - 1] = last[r];
+  }
+
+  template <int PHASE = 0>
+  INLINE void run_phases() {
+    constexpr int FIRST = PHASE * STEPS / PHASES, END = (PHASE + 1) * STEPS / PHASES;
+    NO_UNROLL for (int k = FIRST; k < END; ++k) {
+      if constexpr (PANELS == 1) step_alone<C - FIRST>(k);
+      else step_together(k);
+    }
+    if constexpr (PHASE + 1 < PHASES) run_phases<PHASE + 1>();
+  }
+
+  INLINE Info factor(Real a_norm) {
+    run_phases();
+    // A wide matrix has columns of U left over.
+    NO_UNROLL for (int k = STEPS; k < N; ++k) {
+      UNROLL for (int r = 0; r < R; ++r) {
+        if (leads(k)) save(k, r, a[r][0]);
+      }
+      rotate({}, [](int) { return T{}; });
+    }
+    synchronize();
+    Breakdown breakdown;
+    for (int k = lane; k < STEPS; k += G) breakdown.watch(k, step(k).pivot);
+    breakdown.merge_group<G>();
+    return judge_factors(a_norm, breakdown);
+  }
+};
+
+INLINE void write_determinant(const Arguments& args, Factors& f, const Real (&sums)[R], Real a_norm, i64 item) {
+  Determinant product;
+  UNROLL for (int r = 0; r < R; ++r) {
+    const Real scale = f.has_row(r) ? row_scale(sums[r]) : 1;
+    product.exponent -= exponent_of(scale);
+    UNROLL for (int j = 0; j < C; ++j) f.a[r][j] = f.a[r][j] * scale;
+  }
+  const Info info = f.factor(a_norm);
+  for (int k = f.lane; k < STEPS; k += G) product.multiply(f.step(k).pivot);
+  product.negate_if(__popc(f.inversions) % 2);
+  product.merge_group<G>();
+  if (f.thread == 0 && item < args.batch.count) product.write(info, args, item);
+}
+
+INLINE void write_factors(const Arguments& args, Factors& f, Outputs& tile, Real a_norm, i64 first) {
+  Info info = f.factor(a_norm);
+  Real sums[R] = {};
+  UNROLL for (int r = 0; r < R; ++r) {
+    UNROLL for (int j = 0; j < C; ++j) {
+      f.a[r][j] = f.has_row(r) && f.has_column(j) ? f.columns[(f.panel * C + j) * M + f.row_of(r)] : T{};
+      sums[r] = plus_result<Stored>(sums[r], f.a[r][j], WEIGHT);
+    }
+  }
+  f.add_across_panels(sums);
+  info = with_outcome(info, is_finite(f.largest(sums)) ? SOLVED : OVERFLOWED);
+  const bool kept = keeps_factors(info);
+  __syncthreads();
+  UNROLL for (int r = 0; r < R; ++r) {
+    Stored* row = tile.matrix(f.matrix) + f.place[r] * Outputs::ROW_PITCH + f.panel * C;
+    UNROLL for (int j = 0; j < C; ++j) {
+      if (f.has_row(r) && f.has_column(j)) row[j] = kept ? narrow<Stored>(f.a[r][j]) : not_a_number<Stored>();
+    }
+  }
+  tile.store(args.batch, args.out, first);
+
+  const i64 item = first + f.matrix;
+  if (item >= args.batch.count || f.panel != 0) return;
+  const auto pivots = args.batch.matrix(args.pivots, item), order = args.batch.matrix(args.order, item);
+  for (int k = f.lane; k < STEPS; k += G) *pivots.at(0, k) = (kept ? f.step(k).row >> 8 : k) + 1;
+  UNROLL for (int r = 0; r < R; ++r) {
+    if (args.order.data && f.has_row(r)) *order.at(0, kept ? f.place[r] : f.row_of(r)) = f.row_of(r);
+  }
+  if (f.lane == 0) args.publish_factors(info, a_norm, item);
+}
+
+BATCHLA_KERNEL(Arguments, RESIDENT) {
+  Storage& storage = shared<Storage>();
+  const i64 first = i64(blockIdx.x) * MATRICES;
+  storage.inputs.load(args.batch, args.a, first);
+  Factors f(storage);
+  Real sums[R];
+  f.read(storage.inputs, sums);
+  const Real a_norm = f.largest(sums);
+  __syncthreads();
+
+  if constexpr (TASK == DETERMINANT) {
+    write_determinant(args, f, sums, a_norm, first + f.matrix);
+  } else if constexpr (TASK == FACTOR) {
+    write_factors(args, f, *reinterpret_cast<Outputs*>(storage.outputs), a_norm, first);
+  } else {
+    const Info info = f.factor(a_norm);
+    int order[R];
+    UNROLL for (int r = 0; r < R; ++r) order[r] = f.has_row(r) ? f.step(f.row_of(r)).row : 0;
+    solve_columns(args, first + f.matrix, info, a_norm, order, [&](int r, int k) { return f.columns[k * M + order[r]]; });
+  }
+}

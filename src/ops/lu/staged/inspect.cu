@@ -1,0 +1,42 @@
+// Reads what the factors in `a` and their pivots say: the row order, if `order` is present, and in an item's
+// first block the verdict. GIVEN: they are the caller's. With `out` present it also gives the determinant.
+#include "determinant.cuh"
+#include "staged.cuh"
+
+BATCHLA_KERNEL(Arguments, 1) {
+  const int steps = lesser(args.rows, args.columns);
+  const auto pivots = args.mine(args.pivots);
+  const auto is_bad = [&](int k) { return u32(*pivots.at(0, k)) - 1 >= args.rows; };
+  const i64 place = i64(args.piece()) * BLOCK + threadIdx.x;
+  if (args.order.data && place < args.rows) {
+    *args.mine(args.order).at(0, place) =
+        row_at(place, steps, [&](int k) { return is_bad(k) ? k : *pivots.at(0, k) - 1; });
+  }
+  if (args.piece() != 0 || threadIdx.x >= WARP) return;
+
+  const auto lu = args.mine(args.a);
+  Breakdown breakdown;
+  Determinant product;
+  bool bad_pivot = false;
+  _Pragma("unroll 4") for (int k = threadIdx.x; k < steps; k += WARP) {
+    const T pivot = widen(load(lu.at(k, k)));
+    breakdown.watch(k, pivot);
+    bad_pivot |= is_bad(k);
+    // NaN from an overflow can upset the vendor's pivot search, and its solver would follow the result.
+    if (is_bad(k) && !args.has(GIVEN)) *pivots.at(0, k) = k + 1;
+    product.multiply(*pivots.at(0, k) == k + 1 ? pivot : -pivot);
+  }
+  breakdown.merge_group<WARP>();
+  product.merge_group<WARP>();
+  bad_pivot = __any_sync(ALL_LANES, bad_pivot);
+  if (threadIdx.x != 0) return;
+
+  Summary& summary = *args.mine(args.summary).data;
+  if (args.has(GIVEN)) {
+    summary = {0, judge_given_factors(is_finite(summary.norm), bad_pivot, breakdown), 0};
+  } else {
+    summary.info = with_outcome(judge_factors(summary.norm, breakdown), bad_pivot ? OVERFLOWED : SOLVED);
+  }
+  product.exponent += int(summary.exponent);
+  if (args.out.data) product.write(summary.info, args, args.item());
+}

@@ -1,0 +1,127 @@
+//! The staged path's choices: who factors, how many items go at once, and each kernel's geometry.
+
+use super::vendor::Cusolver;
+use crate::cuda::{Kernel, Limits, PACK_BYTES, Queue, Source, WARP, members, source, tuned};
+use crate::error::Result;
+use crate::ops::lu::{Job, Task};
+use crate::tensor::{Float, Shape};
+
+static COPY: Source = source!("copy.cu", "staged.cuh", "../lu.cuh", "../determinant.cuh");
+static FACTOR_PANEL: Source = source!("panel.cu", "staged.cuh", "../lu.cuh");
+static UPDATE: Source = source!("update.cu", "staged.cuh", "../lu.cuh", "../substitute.cuh");
+static INSPECT: Source = source!("inspect.cu", "staged.cuh", "../lu.cuh", "../determinant.cuh");
+static SOLVE: Source = source!("solve.cu", "staged.cuh", "../lu.cuh", "../substitute.cuh");
+static FINISH: Source = source!("finish.cu", "staged.cuh", "../lu.cuh");
+
+/// Columns in a panel of the blocked factorization.
+pub const PANEL: usize = WARP;
+
+const THREADS: usize = 256;
+/// A batch is taken in parts that need no more workspace than this, unless one item does.
+const WORKSPACE_CAP: usize = 512 << 20;
+/// cuSOLVER works on one matrix at a time, so it wins only on a few large ones: from this order, up to a
+/// matrix for each `ORDER_PER_VENDOR_MATRIX`. Measured on an H100.
+const VENDOR_FROM: usize = 1536;
+const ORDER_PER_VENDOR_MATRIX: usize = 1024;
+/// The heights that panels in shared memory are compiled for.
+const PANEL_CAPACITIES: [usize; 4] = [256, 512, 1024, 1536];
+
+pub struct Plan {
+    /// Items in the workspace at a time.
+    pub part: usize,
+    pub vendor: Option<Cusolver>,
+}
+
+impl Plan {
+    /// `shared` is the batch of distinct matrices, if they are factored ahead of the parts.
+    pub fn new(job: &Job, shared: Option<&Shape>, queue: &mut Queue) -> Result<Self> {
+        let Job { task, rows, columns, right_sides, .. } = *job;
+        let own_columns = if shared.is_some() || task == Task::SolveFactored { 0 } else { columns };
+        // The two more columns and 64 bytes cover the pivots, the order and the summaries.
+        let item_bytes = (rows * (own_columns + right_sides + 2)).saturating_mul(job.float.computed().size());
+        let parts =
+            job.count().div_ceil((tuned("cap", WORKSPACE_CAP) / item_bytes.saturating_add(64)).max(1));
+
+        let (order, matrices) =
+            (rows.min(columns), shared.map_or(job.count(), |batch| batch.iter().product()));
+        let few_and_large = order >= VENDOR_FROM && matrices <= order / ORDER_PER_VENDOR_MATRIX;
+        let by_vendor =
+            task != Task::SolveFactored && Cusolver::takes(job) && tuned("vendor", few_and_large.into()) == 1;
+        let vendor = by_vendor.then(|| Cusolver::new(job, shared.is_none(), queue)).transpose()?;
+        Ok(Self { part: job.count().div_ceil(parts), vendor })
+    }
+}
+
+/// A kernel, and its blocks for each item.
+pub struct Stage {
+    pub kernel: Kernel,
+    pub pieces: usize,
+}
+
+impl Stage {
+    fn new(kernel: Kernel, input: Float, stored: Float, pieces: usize) -> Self {
+        Self {
+            kernel: kernel.with_type("Input", input.cuda_name()).with_type("Stored", stored.cuda_name()),
+            pieces,
+        }
+    }
+}
+
+pub fn copy(job: &Job, to: Float) -> Stage {
+    let shared_bytes = members(&[WARP * (2 * WARP + 1) * to.computed().size(), WARP * to.real().size()]);
+    Stage::new(Kernel::new(&COPY, THREADS, shared_bytes), job.input, to, job.rows.div_ceil(WARP))
+}
+
+pub fn panel(job: &Job, step: usize, limits: Limits) -> Stage {
+    let float = job.float.computed();
+    let bytes = |capacity: usize| members(&[WARP * 12, PANEL * (capacity + 1) * float.size()]);
+    let fits = |&capacity: &usize| job.rows - step <= capacity && bytes(capacity) <= limits.shared_bytes;
+    let capacity = PANEL_CAPACITIES.into_iter().find(fits).unwrap_or(0);
+    let threads = if capacity == 0 { 1024 } else { capacity.min(512) };
+    Stage::new(
+        Kernel::new(&FACTOR_PANEL, threads, bytes(capacity)).with("CAPACITY", capacity),
+        float,
+        float,
+        1,
+    )
+}
+
+/// A kernel built on `Product` in `staged.cuh`, whose warps take `per_warp` columns, and its strips' width.
+fn product(source: &'static Source, float: Float, per_warp: usize) -> (Kernel, usize) {
+    let size = float.computed().size();
+    let (slots, resident) = float.by_computed_size([(2, 3), (2, 2), (1, 2)]);
+    let (slots, width) = (tuned("slots", slots), per_warp * THREADS / WARP);
+    let shared_bytes = members(&[PANEL * (slots * WARP + 1) * size, PANEL * (width * size + PACK_BYTES)]);
+    let kernel = Kernel::new(source, THREADS, shared_bytes).with("RESIDENT", tuned("resident", resident));
+    (kernel.with("R", slots).with("K", per_warp), width)
+}
+
+fn columns_per_warp(float: Float) -> usize {
+    float.by_computed_size([8, 8, 4])
+}
+
+pub fn update(job: &Job) -> Stage {
+    let float = job.float.computed();
+    let (kernel, width) = product(&UPDATE, float, columns_per_warp(float));
+    Stage::new(kernel, float, float, job.columns.div_ceil(width))
+}
+
+pub fn inspect(factored: &Job) -> Stage {
+    let pieces = if factored.task == Task::Determinant { 1 } else { factored.rows.div_ceil(THREADS).max(1) };
+    Stage::new(Kernel::new(&INSPECT, THREADS, 0), factored.input, factored.float, pieces)
+}
+
+pub fn solve(factored: &Job, adjoint: bool) -> Stage {
+    let narrow = factored.right_sides <= THREADS / WARP;
+    let (kernel, width) =
+        product(&SOLVE, factored.float, if narrow { 1 } else { columns_per_warp(factored.float) });
+    let strips = if factored.rows == 0 { 0 } else { factored.right_sides.div_ceil(width) };
+    Stage::new(kernel.with("ADJOINT", adjoint.into()), factored.input, factored.float, strips)
+}
+
+/// Most of its blocks end at once; there are just enough of them to fill a failed result quickly.
+pub fn finish(job: &Job, columns: usize) -> Stage {
+    let task = if job.task == Task::SolveFactored { Task::Solve } else { job.task };
+    let kernel = Kernel::new(&FINISH, THREADS, 0).with("TASK", task as usize);
+    Stage::new(kernel, job.float, job.float, (job.rows * columns).div_ceil(64 * THREADS).max(1))
+}
