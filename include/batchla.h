@@ -48,6 +48,21 @@
 #define BATCHLA_INFO_OVERFLOW -2
 
 /**
+ * Solve stage: the SVD ran out of sweeps.
+ */
+#define BATCHLA_INFO_NOT_CONVERGED -3
+
+/**
+ * Factor stage: `batchla_lu_solve` was given a pivot out of range.
+ */
+#define BATCHLA_INFO_BAD_PIVOT -4
+
+/**
+ * In a fault alone, with stage 0: an index is out of range. The item is its position among the indices.
+ */
+#define BATCHLA_INFO_BAD_INDEX -5
+
+/**
  * Solve stage, a warning: the condition number exceeds 1 / eps. The result is kept.
  */
 #define BATCHLA_INFO_ILL_CONDITIONED 1
@@ -71,6 +86,26 @@
  * `batchla_fault.operation` of `batchla_inv`.
  */
 #define BATCHLA_OP_INV 1
+
+/**
+ * `batchla_fault.operation` of `batchla_solve`.
+ */
+#define BATCHLA_OP_SOLVE 2
+
+/**
+ * `batchla_fault.operation` of `batchla_lu_factor`.
+ */
+#define BATCHLA_OP_LU_FACTOR 3
+
+/**
+ * `batchla_fault.operation` of `batchla_lu_solve`.
+ */
+#define BATCHLA_OP_LU_SOLVE 4
+
+/**
+ * Stands for `batchla_det` and `batchla_slogdet`, which have no faults.
+ */
+#define BATCHLA_OP_DET 5
 
 /**
  * `batchla_dtype.code` of signed integers.
@@ -121,6 +156,11 @@ typedef struct Float Float;
  * One matrix's two `info` slots.
  */
 typedef struct Info Info;
+
+/**
+ * What the columns of a solution say about the matrix. The worst is the greatest.
+ */
+typedef struct Outcome Outcome;
 
 /**
  * Belongs to one device. Safe to share between threads and streams.
@@ -207,20 +247,14 @@ typedef struct batchla_tensor {
 } batchla_tensor;
 
 /**
- * Options of `batchla_inv`. NULL, or zero in a field, means the default.
+ * Options of `batchla_det`. There are none yet; pass NULL.
  */
-typedef struct batchla_inv_options {
+typedef struct batchla_det_options {
   /**
-   * `sizeof(batchla_inv_options)`.
+   * `sizeof(batchla_det_options)`.
    */
   size_t size;
-  /**
-   * An optional output of shape `[...]`: 1 / (|A| |X|) in the infinity norm, for the computed inverse
-   * X. It is float64 for float64 and complex128, else float32. It is 0 for a zero pivot or an overflow,
-   * NaN for non-finite input, and 1 for n = 0.
-   */
-  const struct batchla_tensor *rcond;
-} batchla_inv_options;
+} batchla_det_options;
 
 /**
  * How one call runs. NULL, or zero in a field, means the default.
@@ -252,6 +286,64 @@ typedef struct batchla_launch {
    */
   uint64_t tag;
 } batchla_launch;
+
+/**
+ * Options of `batchla_slogdet`. There are none yet; pass NULL.
+ */
+typedef struct batchla_slogdet_options {
+  /**
+   * `sizeof(batchla_slogdet_options)`.
+   */
+  size_t size;
+} batchla_slogdet_options;
+
+/**
+ * Options of `batchla_inv`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_inv_options {
+  /**
+   * `sizeof(batchla_inv_options)`.
+   */
+  size_t size;
+  /**
+   * An optional output of shape `[...]`: 1 / (|A| |X|) in the infinity norm, for the computed inverse
+   * X. It is float64 for float64 and complex128, else float32. It is 0 for a zero pivot or an overflow,
+   * NaN for non-finite input, and 1 for n = 0.
+   */
+  const struct batchla_tensor *rcond;
+} batchla_inv_options;
+
+/**
+ * Options of `batchla_lu_factor`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_lu_factor_options {
+  /**
+   * `sizeof(batchla_lu_factor_options)`.
+   */
+  size_t size;
+  /**
+   * An optional int32 output of shape `[..., m]`: row i of L U is row `permutation[i]` of A, from 0.
+   */
+  const struct batchla_tensor *permutation;
+} batchla_lu_factor_options;
+
+/**
+ * Options of `batchla_lu_solve`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_lu_solve_options {
+  /**
+   * `sizeof(batchla_lu_solve_options)`.
+   */
+  size_t size;
+  /**
+   * 1 solves with the conjugate transpose of A.
+   */
+  int32_t adjoint;
+  /**
+   * Must be 0.
+   */
+  int32_t reserved;
+} batchla_lu_solve_options;
 
 /**
  * One failing item. `info` has them all.
@@ -286,6 +378,16 @@ typedef struct batchla_fault {
    */
   uint64_t tag;
 } batchla_fault;
+
+/**
+ * Options of `batchla_solve`. There are none yet; pass NULL.
+ */
+typedef struct batchla_solve_options {
+  /**
+   * `sizeof(batchla_solve_options)`.
+   */
+  size_t size;
+} batchla_solve_options;
 
 /**
  * The work is done (CPU) or enqueued (CUDA).
@@ -361,9 +463,65 @@ typedef struct batchla_fault {
 
 
 
+
+
+
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * The determinant of each matrix of `a`, of shape `[..., n, n]`. `out` has shape `[...]` and the dtype of `a`.
+ * A singular matrix gives 0, and one that holds NaN or Inf gives NaN; neither is a fault.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_det(struct batchla_handle *handle,
+                           const struct batchla_tensor *a,
+                           const struct batchla_tensor *out,
+                           const struct batchla_det_options *options,
+                           const struct batchla_launch *launch);
+
+/**
+ * As `batchla_inv_workspace_size`, for `batchla_det`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_det_workspace_size(struct batchla_handle *handle,
+                                          const struct batchla_tensor *a,
+                                          const struct batchla_tensor *out,
+                                          const struct batchla_det_options *options,
+                                          size_t *bytes);
+
+/**
+ * As `batchla_det`, as a sign (of modulus 1, if complex) and the natural logarithm of the modulus, which do
+ * not overflow. `sign` has the dtype of `a`, and `logabsdet` that of its real part. Singular gives 0 and -Inf.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_slogdet(struct batchla_handle *handle,
+                               const struct batchla_tensor *a,
+                               const struct batchla_tensor *sign,
+                               const struct batchla_tensor *logabsdet,
+                               const struct batchla_slogdet_options *options,
+                               const struct batchla_launch *launch);
+
+/**
+ * As `batchla_inv_workspace_size`, for `batchla_slogdet`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_slogdet_workspace_size(struct batchla_handle *handle,
+                                              const struct batchla_tensor *a,
+                                              const struct batchla_tensor *sign,
+                                              const struct batchla_tensor *logabsdet,
+                                              const struct batchla_slogdet_options *options,
+                                              size_t *bytes);
 
 /**
  * Makes a handle for the CPU or for one GPU, whose primary context it uses. The first handle of a GPU
@@ -413,6 +571,69 @@ batchla_status batchla_inv_workspace_size(struct batchla_handle *handle,
                                           size_t *bytes);
 
 /**
+ * Factors each matrix of `a`, of shape `[..., m, n]`, as P A = L U with partial pivoting, in LAPACK's form.
+ *
+ * `lu` has the shape and dtype of `a`, and may be exactly `a`. `pivots` is int32 of shape `[..., min(m, n)]`:
+ * step k swapped row k with row `pivots[k]`, counted from 1. `info` is NULL, or int32 of shape `[..., 2]`.
+ * A singular matrix keeps its valid factors; other failures give NaN, and pivots that swap nothing.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_lu_factor(struct batchla_handle *handle,
+                                 const struct batchla_tensor *a,
+                                 const struct batchla_tensor *lu,
+                                 const struct batchla_tensor *pivots,
+                                 const struct batchla_tensor *info,
+                                 const struct batchla_lu_factor_options *options,
+                                 const struct batchla_launch *launch);
+
+/**
+ * As `batchla_inv_workspace_size`, for `batchla_lu_factor`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_lu_factor_workspace_size(struct batchla_handle *handle,
+                                                const struct batchla_tensor *a,
+                                                const struct batchla_tensor *lu,
+                                                const struct batchla_tensor *pivots,
+                                                const struct batchla_tensor *info,
+                                                const struct batchla_lu_factor_options *options,
+                                                size_t *bytes);
+
+/**
+ * As `batchla_solve`, with the factors and pivots of `batchla_lu_factor` or LAPACK's `getrf`, of shapes
+ * `[..., n, n]` and `[..., n]`. A pivot outside 1 to n is the fault `BATCHLA_INFO_BAD_PIVOT`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_lu_solve(struct batchla_handle *handle,
+                                const struct batchla_tensor *lu,
+                                const struct batchla_tensor *pivots,
+                                const struct batchla_tensor *b,
+                                const struct batchla_tensor *x,
+                                const struct batchla_tensor *info,
+                                const struct batchla_lu_solve_options *options,
+                                const struct batchla_launch *launch);
+
+/**
+ * As `batchla_inv_workspace_size`, for `batchla_lu_solve`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_lu_solve_workspace_size(struct batchla_handle *handle,
+                                               const struct batchla_tensor *lu,
+                                               const struct batchla_tensor *pivots,
+                                               const struct batchla_tensor *b,
+                                               const struct batchla_tensor *x,
+                                               const struct batchla_tensor *info,
+                                               const struct batchla_lu_solve_options *options,
+                                               size_t *bytes);
+
+/**
  * Makes an empty monitor for the handle's device. It never waits, and is safe during a stream capture.
  * A GPU has 4096 at a time.
  *
@@ -447,6 +668,38 @@ batchla_status batchla_monitor_take(struct batchla_monitor *monitor, struct batc
  * `monitor` came from `batchla_monitor_create`, and no call is using it or will use it.
  */
 batchla_status batchla_monitor_destroy(struct batchla_monitor *monitor);
+
+/**
+ * Solves A X = B by LU with partial pivoting, for `a` of shape `[..., n, n]` and `b` of shape `[..., n, k]`,
+ * or `[n]` for one vector. The batch axes broadcast, and a matrix that several items share is factored once.
+ *
+ * `x` has the broadcast batch axes followed by `[n, k]` or `[n]`, and may be exactly `b`. `info` is NULL, or
+ * int32 with those batch axes followed by `[2]`. NaN in `b` spoils its own column and is no fault.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_solve(struct batchla_handle *handle,
+                             const struct batchla_tensor *a,
+                             const struct batchla_tensor *b,
+                             const struct batchla_tensor *x,
+                             const struct batchla_tensor *info,
+                             const struct batchla_solve_options *options,
+                             const struct batchla_launch *launch);
+
+/**
+ * As `batchla_inv_workspace_size`, for `batchla_solve`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_solve_workspace_size(struct batchla_handle *handle,
+                                            const struct batchla_tensor *a,
+                                            const struct batchla_tensor *b,
+                                            const struct batchla_tensor *x,
+                                            const struct batchla_tensor *info,
+                                            const struct batchla_solve_options *options,
+                                            size_t *bytes);
 
 /**
  * A few words for a status, in static storage. Never NULL.

@@ -23,6 +23,13 @@ pub fn vectorised<R>(body: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(body)
 }
 
+#[cfg(target_arch = "aarch64")]
+pub use pulp::aarch64::Neon as Tuned;
+/// Vector instructions for which small sizes get code of their own. CPUs with less take the general code,
+/// which saves compiling every size twice.
+#[cfg(target_arch = "x86_64")]
+pub use pulp::x86::V3 as Tuned;
+
 /// Evaluates the body [`vectorised`]. For f32 and f64, `$n` is a constant where it is small, so that the
 /// body's loops unroll.
 macro_rules! specialise {
@@ -30,18 +37,26 @@ macro_rules! specialise {
         specialise!($S, $size, $n => $body; 1 2 3 4 5 6 7 8)
     };
     ($S:ty, $size:expr, $n:ident => $body:expr; $($small:literal)+) => {
-        match $size {
-            $($small if const { <$S as $crate::cpu::Stored>::SPECIALISED } => {
-                $crate::cpu::lanes::vectorised(#[inline(always)] || {
+        match ($size, $crate::cpu::lanes::Tuned::try_new()) {
+            $(($small, Some(simd)) if const { <$S as $crate::cpu::Stored>::SPECIALISED } => {
+                simd.vectorize(#[inline(always)] || {
                     let $n = $small;
                     $body
                 })
             })+
-            $n => $crate::cpu::lanes::vectorised(#[inline(always)] || $body),
+            ($n, _) => $crate::cpu::lanes::vectorised(#[inline(always)] || $body),
         }
     };
 }
 pub(crate) use specialise;
+
+/// Goes in each loop over values that are vectors already. Without it, the compiler vectorises the loop a
+/// second time, across its iterations, and the shuffles which that takes cost more than the arithmetic.
+#[inline(always)]
+pub fn already_vectors() {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) }
+}
 
 /// Splits items into groups of [`LANES`]; the last may be shorter.
 #[inline(always)]
@@ -63,6 +78,7 @@ pub unsafe fn gather<S: Stored>(
     let (first, starts) = (matrices[0], lanes(|l| matrices[l].pointer(0, 0)));
     for i in 0..rows {
         for j in 0..columns {
+            already_vectors();
             // The lanes share their strides, so one offset serves them all.
             let offset = first.offset(i, j);
             // SAFETY: passed on from the caller.
@@ -92,6 +108,7 @@ pub fn largest_row_sum<T: Copy, R: Real>(a: &[Lanes<T>], columns: usize, size: i
     for row in a.chunks_exact(columns.max(1)) {
         let mut sum = [R::zero(); LANES];
         for x in row {
+            already_vectors();
             sum = lanes(|l| sum[l] + size(x[l]));
         }
         largest = lanes(|l| largest[l].max_or_nan(sum[l]));
@@ -104,6 +121,7 @@ pub fn largest_row_sum<T: Copy, R: Real>(a: &[Lanes<T>], columns: usize, size: i
 pub fn find_pivot<T: Scalar>(a: &[Lanes<T>], columns: usize, k: usize) -> Lanes<u32> {
     let (mut rows, mut largest) = ([k as u32; LANES], [T::Part::zero(); LANES]);
     for i in k..a.len() / columns {
+        already_vectors();
         let size = lanes(|l| a[i * columns + k][l].size());
         rows = lanes(|l| if size[l] > largest[l] { i as u32 } else { rows[l] });
         largest = lanes(|l| if size[l] > largest[l] { size[l] } else { largest[l] });
@@ -115,16 +133,31 @@ pub fn find_pivot<T: Scalar>(a: &[Lanes<T>], columns: usize, k: usize) -> Lanes<
 #[inline(always)]
 pub fn swap_rows<T: Copy>(a: &mut [Lanes<T>], columns: usize, k: usize, rows: Lanes<u32>) {
     let (top, below) = a[k * columns..].split_at_mut(columns);
-    for (i, row) in (k as u32 + 1..).zip(below.chunks_exact_mut(columns)) {
-        // On short rows a mispredicted branch costs more than the blends.
-        if columns > LANES && !rows.contains(&i) {
-            continue;
+    let below = below.chunks_exact_mut(columns).zip(k as u32 + 1..);
+    if columns <= LANES {
+        // A short top row stays in registers, and blending every other row is cheaper than branching.
+        let mut held = [top[0]; LANES];
+        held[..columns].copy_from_slice(top);
+        for (row, i) in below {
+            blend_rows(&mut held[..columns], row, rows, i);
         }
-        for (x, y) in top.iter_mut().zip(row) {
-            let (p, q) = (*x, *y);
-            *x = lanes(|l| std::hint::select_unpredictable(rows[l] == i, q[l], p[l]));
-            *y = lanes(|l| std::hint::select_unpredictable(rows[l] == i, p[l], q[l]));
+        top.copy_from_slice(&held[..columns]);
+    } else {
+        for (row, i) in below.filter(|(_, i)| rows.contains(i)) {
+            blend_rows(top, row, rows, i);
         }
+    }
+}
+
+/// Exchanges `top` and `row` in the lanes whose choice is `i`.
+#[inline(always)]
+fn blend_rows<T: Copy>(top: &mut [Lanes<T>], row: &mut [Lanes<T>], choices: Lanes<u32>, i: u32) {
+    for (x, y) in top.iter_mut().zip(row) {
+        let (p, q) = (*x, *y);
+        // Keeps the blends from becoming masked stores, which AMD's cores run slowly.
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+        *x = lanes(|l| std::hint::select_unpredictable(choices[l] == i, q[l], p[l]));
+        *y = lanes(|l| std::hint::select_unpredictable(choices[l] == i, p[l], q[l]));
     }
 }
 
@@ -132,6 +165,7 @@ pub fn swap_rows<T: Copy>(a: &mut [Lanes<T>], columns: usize, k: usize, rows: La
 #[inline(always)]
 pub fn subtract_multiple<T: Scalar>(row: &mut [Lanes<T>], m: Lanes<T>, pivot_row: &[Lanes<T>]) {
     for (x, p) in row.iter_mut().zip(pivot_row) {
+        already_vectors();
         *x = lanes(|l| x[l] - m[l] * p[l]);
     }
 }

@@ -58,6 +58,12 @@ pub fn for_each_range(
     work: usize,
     task: impl Fn(Range<usize>, Par) -> Result<()> + Sync,
 ) -> Result<()> {
+    // Through `dyn`, the task is compiled once and not at each place that calls it.
+    spread(count, work, &task)
+}
+
+#[inline(never)]
+fn spread(count: usize, work: usize, task: &(dyn Fn(Range<usize>, Par) -> Result<()> + Sync)) -> Result<()> {
     let worthwhile = count.saturating_mul(work) / WORK_PER_TASK;
     let Some(pool) = (worthwhile > 1).then(pool).flatten() else {
         return if count == 0 { Ok(()) } else { task(0..count, Par::Seq) };

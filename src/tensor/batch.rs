@@ -96,8 +96,17 @@ impl Batch {
 
     /// Where `item`, counted in row-major order, starts in `operand`, in elements.
     #[inline(always)]
-    pub fn offset(&self, operand: &Operand, mut item: usize) -> isize {
-        let outermost = self.rank.saturating_sub(1);
+    pub fn offset(&self, operand: &Operand, item: usize) -> isize {
+        if self.rank <= 1 {
+            item as isize * operand.batch_strides[0]
+        } else {
+            self.offset_by_axes(operand, item)
+        }
+    }
+
+    #[inline(never)]
+    fn offset_by_axes(&self, operand: &Operand, mut item: usize) -> isize {
+        let outermost = self.rank - 1;
         let mut offset = 0;
         for axis in 0..outermost {
             offset += (item % self.extents[axis]) as isize * operand.batch_strides[axis];

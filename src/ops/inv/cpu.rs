@@ -64,6 +64,7 @@ fn gauss_jordan<T: Scalar>(a: &mut [Lanes<T>], origin: &mut [Lanes<u32>], n: usi
         breakdown = lanes(|l| breakdown[l].watching(k, pivot[l]));
         let scale = lanes(|l| pivot[l].reciprocal());
         for x in pivot_row.iter_mut() {
+            lanes::already_vectors();
             *x = lanes(|l| x[l] * scale[l]);
         }
         for part in [above, below] {

@@ -119,6 +119,7 @@ impl<T: Scalar> Factors<T> {
     ) -> Lanes<T> {
         let mut sum = x[i];
         for j in known {
+            lanes::already_vectors();
             let m = self.entry(x.len(), i, j, adjoint);
             sum = lanes(|l| sum[l] - m[l] * x[j][l]);
         }
@@ -158,6 +159,7 @@ fn solve<S: Stored>(
         let (order, mut outcome) = (&factors.order[..n], [Outcome::SOLVED; LANES]);
         for column in 0..items.job.right_sides {
             for (i, x) in x.iter_mut().enumerate() {
+                lanes::already_vectors();
                 // SAFETY: `order` is a permutation of b's rows, and only this thread writes these items.
                 *x = lanes(|l| unsafe { b[l].get(if adjoint { i } else { order[i][l] as usize }, column) });
             }
