@@ -14,6 +14,7 @@ demo: $(BIN)/python
 	$(BIN)/python examples/invert.py
 
 test: lint library emulator
+	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	cargo test --locked
 	$(PYTEST)
 	$(PYTEST) --emulator

@@ -39,6 +39,14 @@ def eps(x: Any) -> float:
     return float(torch.finfo(x.dtype).eps) / 2
 
 
+def worst(ratios: Any, sampled: Any, unit: float) -> float:
+    """Among millions of random matrices, a few may be singular to working precision and give NaN."""
+    unknown = ~ratios.isfinite()
+    if 0 < unknown.sum() < 10 and (torch.linalg.cond(sampled[unknown].cpu()) > 0.1 / unit).all():
+        ratios = ratios[~unknown]
+    return float(ratios.max())
+
+
 def flops(a: Any, per_cube: float) -> float:
     return float(per_cube * a.numel() * a.shape[-1] * (4 if a.is_complex() else 1))
 
@@ -53,7 +61,7 @@ def inv(case: Case) -> Workload:
             return 0.0 if result.isnan().all() else float("inf")
         m, x = sample(a, a, result)
         errors = (norm(torch.eye(n, device="cuda") - product) for product in (x @ m, m @ x))
-        return min(float((error / (n * norm(m) * norm(x) * eps(a))).max()) for error in errors)
+        return min(worst(error / (n * norm(m) * norm(x) * eps(a)), m, eps(a)) for error in errors)
 
     rivals = {
         "torch": lambda: lambda: torch.linalg.inv_ex(a).inverse,
@@ -78,7 +86,7 @@ def solve(case: Case) -> Workload:
     def ratio(result: Any) -> float:
         """|b - A x| / (n |A| |x| eps)"""
         m, right, x = sample(a, a, b, result)
-        return float((norm(right - m @ x) / (n * norm(m) * norm(x) * eps(a))).max())
+        return worst(norm(right - m @ x) / (n * norm(m) * norm(x) * eps(a)), m, eps(a))
 
     rivals = {
         "torch": lambda: lambda: torch.linalg.solve_ex(a, b).result,

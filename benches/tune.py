@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+from batchla import _call
 from cases import Case
 from gpu import THRESHOLD, WORKLOADS, measure
 
@@ -21,8 +22,13 @@ def variants(line: str) -> Iterator[tuple[Case, str]]:
     return ((Case(name), ",".join(choice)) for choice in itertools.product(*choices))
 
 
-def compile_into_cache(case: Case, settings: str) -> bool:
+def apply(settings: str) -> None:
     os.environ["BATCHLA_TUNE"] = settings
+    _call._state.prepared.clear()  # It remembers workspace sizes.
+
+
+def compile_into_cache(case: Case, settings: str) -> bool:
+    apply(settings)
     try:
         WORKLOADS[case.operation](case).ours()
     except RuntimeError as error:
@@ -33,15 +39,16 @@ def compile_into_cache(case: Case, settings: str) -> bool:
 
 def main() -> None:
     wanted = [variant for line in sys.stdin if line.strip() for variant in variants(line)]
-    with multiprocessing.get_context("fork").Pool() as pool:
+    with multiprocessing.get_context("fork").Pool(min(16, len(os.sched_getaffinity(0)))) as pool:
         compiled = pool.starmap(compile_into_cache, wanted, chunksize=1)
     for case, group in itertools.groupby(
         itertools.compress(wanted, compiled), key=lambda variant: variant[0]
     ):
         workload, results = WORKLOADS[case.operation](case), []
-        for _, os.environ["BATCHLA_TUNE"] in group:
+        for _, settings in group:
+            apply(settings)
             us, ratio = measure(workload.ours, workload, window_s=0.003)
-            results.append((us, os.environ["BATCHLA_TUNE"] + ("" if ratio < THRESHOLD else " INACCURATE")))
+            results.append((us, settings + ("" if ratio < THRESHOLD else " INACCURATE")))
         print(f"{case.name}, floor {workload.floor_us:.0f}", flush=True)
         for us, settings in sorted(results):
             print(f"{us:8.0f} {settings}")

@@ -50,15 +50,10 @@ unsafe fn read_launch<'a>(launch: *const batchla_launch) -> Result<Launch<'a>> {
     let bytes = [i64::try_from(workspace_size).unwrap_or(i64::MAX)];
     // The view serves the overlap check alone, so its kind of memory is never looked at.
     let as_view = || View::new("launch.workspace", workspace.addr(), Memory::Pinned, DType::U8, &bytes, None);
-    Ok(Launch {
-        stream,
-        workspace: (!workspace.is_null()).then(as_view).transpose()?,
-        // SAFETY: passed on from the caller.
-        monitor: (!monitor.is_null())
-            .then(|| unsafe { borrow_monitor(monitor, "launch.monitor") })
-            .transpose()?,
-        tag,
-    })
+    let workspace = (!workspace.is_null()).then(as_view).transpose()?;
+    // SAFETY: passed on from the caller.
+    let borrow = || unsafe { borrow_monitor(monitor, "launch.monitor") };
+    Ok(Launch { stream, workspace, monitor: (!monitor.is_null()).then(borrow).transpose()?, tag })
 }
 
 /// The body of `batchla_OP`.

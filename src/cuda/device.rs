@@ -118,12 +118,16 @@ impl Device {
 
     /// Rehearses `enqueue`: loads its kernels, launches nothing, and gives the workspace that it needs.
     pub fn prepare(&self, enqueue: impl Fn(&mut Queue) -> Result<()>) -> Result<usize> {
-        Ok(self.rehearse(enqueue)?.workspace_size())
+        self.rehearse(None, enqueue)
     }
 
-    fn rehearse(&self, enqueue: impl Fn(&mut Queue) -> Result<()>) -> Result<Queue<'_>> {
-        let mut rehearsal = Queue::rehearsal(self);
-        enqueue(&mut rehearsal).map(|()| rehearsal)
+    fn rehearse(
+        &self,
+        stream: Option<sys::CUstream>,
+        enqueue: impl Fn(&mut Queue) -> Result<()>,
+    ) -> Result<usize> {
+        let mut rehearsal = Queue::rehearsal(self, stream);
+        enqueue(&mut rehearsal).map(|()| rehearsal.workspace_size())
     }
 
     /// Runs `enqueue` on a stream, after a rehearsal, so that whatever can be refused is refused before
@@ -139,21 +143,9 @@ impl Device {
         reporter: Reporter,
         enqueue: impl Fn(&mut Queue) -> Result<()>,
     ) -> Result<()> {
-        let rehearsal = self.rehearse(&enqueue)?;
-        let needed = rehearsal.workspace_size();
         let stream: sys::CUstream = stream.cast();
         let _scope = self.enter()?;
-        if rehearsal.uses_vendor() {
-            let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-            // SAFETY: the stream is live, and `status` is writable.
-            unsafe { cu!(cuStreamIsCapturing(stream, &mut status))? };
-            ensure!(
-                status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
-                Unsupported,
-                "launch.stream is being captured, but these shapes run on cuSOLVER, which cannot be; the \
-                 capture is still valid"
-            );
-        }
+        let needed = self.rehearse(Some(stream), &enqueue)?;
         // SAFETY: passed on from the caller; each address below has `needed` bytes.
         let run = |address| enqueue(&mut unsafe { Queue::live(self, stream, address, reporter) });
         match workspace {

@@ -1,6 +1,7 @@
 //! Finds NVIDIA's user-space libraries at run time, so that building needs no toolkit.
 
 use std::error::Error as _;
+use std::os::unix::ffi::OsStrExt;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
@@ -59,6 +60,21 @@ impl Wanted {
 }
 
 impl Loaded {
+    /// Loads `file` from the folder of the library that holds `address`, if it is there. pip's libraries
+    /// open their companions by bare name, with no search path of their own.
+    pub fn load_beside(address: *const std::ffi::c_void, file: &str) {
+        // SAFETY: `dladdr` fills the zeroed struct, whose file name is a C string if it succeeds. Opening
+        // runs the initialisers of a file that came with the library.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            if libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null() {
+                let own = std::ffi::OsStr::from_bytes(std::ffi::CStr::from_ptr(found.dli_fname).to_bytes());
+                let companion = std::path::Path::new(own).with_file_name(file);
+                std::mem::forget(Library::open(Some(companion.as_os_str()), RTLD_NOW | RTLD_LOCAL));
+            }
+        }
+    }
+
     /// # Safety
     /// `F` is the symbol's function pointer type.
     pub unsafe fn function<F: Copy>(&self, symbol: &str) -> Result<F> {

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 
 use super::cache::{Cache, Key};
 use super::kernel::Kernel;
-use super::loader::{Wanted, functions};
+use super::loader::{Loaded, Wanted, functions};
 use crate::error::{Error, Result, bail, ensure};
 
 const NVRTC: Wanted = Wanted {
@@ -71,6 +71,10 @@ impl Compiler {
             check((api.nvrtcGetSupportedArchs)(supported.as_mut_ptr()))?;
             supported
         };
+        Loaded::load_beside(
+            api.nvrtcVersion as *const c_void,
+            &format!("libnvrtc-builtins.so.{major}.{minor}"),
+        );
         let Some(target) = supported.into_iter().filter(|&target| target <= architecture).max() else {
             bail!(
                 Unavailable,

@@ -19,21 +19,15 @@ pub struct Queue<'a> {
     stream: Option<sys::CUstream>,
     workspace: usize,
     carved: usize,
-    uses_vendor: bool,
+    /// In the rehearsal of a call, the stream that the call will run on.
+    upcoming: Option<sys::CUstream>,
     /// For the kernels' arguments.
     pub reporter: Reporter,
 }
 
 impl<'a> Queue<'a> {
-    pub(super) fn rehearsal(device: &'a Device) -> Self {
-        Self {
-            device,
-            stream: None,
-            workspace: 0,
-            carved: 0,
-            uses_vendor: false,
-            reporter: Reporter::default(),
-        }
+    pub(super) fn rehearsal(device: &'a Device, upcoming: Option<sys::CUstream>) -> Self {
+        Self { device, stream: None, workspace: 0, carved: 0, upcoming: None, reporter: Reporter::default() }
     }
 
     /// # Safety
@@ -46,7 +40,7 @@ impl<'a> Queue<'a> {
         reporter: Reporter,
     ) -> Self {
         let workspace = workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
-        Self { device, stream: Some(stream), workspace, carved: 0, uses_vendor: false, reporter }
+        Self { device, stream: Some(stream), workspace, carved: 0, upcoming: None, reporter }
     }
 
     /// Enough for what was carved, at any alignment.
@@ -54,13 +48,19 @@ impl<'a> Queue<'a> {
         if self.carved == 0 { 0 } else { self.carved + WORKSPACE_ALIGNMENT }
     }
 
-    pub(super) fn uses_vendor(&self) -> bool {
-        self.uses_vendor
-    }
-
     /// A handle of cuBLAS or cuSOLVER. A call that takes one is refused under a stream capture.
     pub fn vendor(&mut self, vendor: Vendor) -> Result<Lease<'a>> {
-        self.uses_vendor = true;
+        if let Some(stream) = self.upcoming {
+            let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+            // SAFETY: the call's stream is live, and `status` is writable.
+            unsafe { cu!(cuStreamIsCapturing(stream, &mut status))? };
+            ensure!(
+                status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+                Unsupported,
+                "launch.stream is being captured, but these shapes run on cuSOLVER, which cannot be; the \
+                 capture is still valid"
+            );
+        }
         Lease::new(self.device, vendor, self.stream)
     }
 

@@ -10,9 +10,9 @@ from support.driver import EMULATED_GPUS
 FAMILIES = ["inverse", "lu"]
 
 
-def compile_with_nvrtc(gpu, cache, statement):
+def compile_with_nvrtc(gpu, cache, statement, path=None):
     code = f"from support.target import Target; target = Target('emulator', {EMULATED_GPUS.index(gpu)}); "
-    run_python(code + statement, BATCHLA_NVRTC_PATH=None, BATCHLA_CACHE_DIR=cache)
+    run_python(code + statement, BATCHLA_NVRTC_PATH=path, BATCHLA_CACHE_DIR=cache)
     images = [entry.read_bytes() for entry in cache.iterdir()]
     assert images
     return images
@@ -32,3 +32,11 @@ def test_a_gpu_that_is_newer_than_the_compiler_gets_ptx(tmp_path):
     statement = "from support import inverse; inverse.load_kernels(target, [('float32', 3)])"
     (image,) = compile_with_nvrtc("future", tmp_path, statement)
     assert b".entry run" in image
+
+
+@pytest.mark.emulator
+def test_pips_nvrtc_works_from_its_path_alone(tmp_path):
+    """As for a C program: nothing has preloaded the file of built-ins that lies beside it."""
+    find = "from cuda.pathfinder import load_nvidia_dynamic_lib as load; print(load('nvrtc').abs_path)"
+    statement = "from support import inverse; inverse.load_kernels(target, [('float32', 3)])"
+    assert len(compile_with_nvrtc("sm_90", tmp_path, statement, path=run_python(find))) == 1

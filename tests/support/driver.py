@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 from ctypes import byref, c_size_t, c_void_p
 
 from . import ROOT
@@ -71,6 +72,7 @@ class Driver:
     def capture(self, stream, body):
         """Captures `body()` in the strictest mode, and gives a function that replays it."""
         graph = c_void_p()
+        gc.collect()  # Freeing an earlier test's memory would break the capture.
         self("cuStreamBeginCapture_v2", stream, 0)
         try:
             body()

@@ -50,8 +50,11 @@ struct Reporter {
     }
     __threadfence_system();
     volatile Mailbox& mailbox = mailboxes[kind];
-    mailbox.tag = tag, mailbox.item = item;
-    mailbox.operation = operation, mailbox.stage = stage, mailbox.code = code;
+    mailbox.tag = tag;
+    mailbox.item = item;
+    mailbox.operation = operation;
+    mailbox.stage = stage;
+    mailbox.code = code;
     __threadfence_system();
     mailbox.raised = epoch;
     __threadfence_system();

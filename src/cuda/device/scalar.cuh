@@ -140,7 +140,8 @@ INLINE void store(S* element, S value) {
     // Volatile, or the compiler would see two equal branches and keep the wide store for both.
     auto* parts = reinterpret_cast<volatile RealOf<S>*>(element);
     if (!is_aligned(element)) {
-      parts[0] = value.re, parts[1] = value.im;
+      parts[0] = value.re;
+      parts[1] = value.im;
       return;
     }
   }

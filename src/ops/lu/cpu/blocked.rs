@@ -24,7 +24,7 @@ fn subtract_product<T: Scalar>(c: MatMut<T>, a: MatRef<T>, conj: Conj, b: MatRef
 
 #[inline(always)]
 fn subtract_multiple<T: Scalar>(row: &mut [T], m: T, other: &[T]) {
-    row.iter_mut().zip(other).for_each(|(x, &p)| *x = *x - m * p);
+    row.iter_mut().zip(other).for_each(|(x, &p)| *x -= m * p);
 }
 
 /// Factors `a`, whose rows have `n` entries, in place. `pivots` count from 0.
