@@ -6,6 +6,7 @@
 mod call;
 mod guard;
 mod handle;
+mod indexing;
 mod inv;
 mod monitor;
 mod sized;
@@ -14,6 +15,7 @@ mod tensor;
 
 pub use call::batchla_launch;
 pub use handle::*;
+pub use indexing::*;
 pub use inv::*;
 pub use monitor::*;
 pub use status::*;
@@ -24,7 +26,10 @@ pub use crate::fault::{
     BATCHLA_INFO_NOT_CONVERGED, BATCHLA_INFO_OVERFLOW, BATCHLA_SEVERITY_ERROR, BATCHLA_SEVERITY_NONE,
     BATCHLA_SEVERITY_WARNING, BATCHLA_STAGE_FACTOR, BATCHLA_STAGE_SOLVE,
 };
-pub use crate::ops::BATCHLA_OP_INV;
+pub use crate::ops::{
+    BATCHLA_OP_DIAG_EMBED, BATCHLA_OP_DIAGONAL, BATCHLA_OP_INDEX_ADD, BATCHLA_OP_INV,
+    BATCHLA_OP_SEARCHSORTED, BATCHLA_OP_TAKE,
+};
 pub use crate::tensor::{
     BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,
     BATCHLA_DTYPE_UINT, BATCHLA_MAX_RANK,

@@ -1,6 +1,7 @@
 //! The operations, a folder each. Building one checks its shapes and dtypes; [`crate::handle`] then checks
 //! devices and overlap and picks the back end.
 
+pub mod indexing;
 pub mod inv;
 
 use arrayvec::ArrayVec;
@@ -11,6 +12,16 @@ use crate::{cpu, cuda};
 
 /// `batchla_fault.operation` of `batchla_inv`.
 pub const BATCHLA_OP_INV: i32 = 1;
+/// `batchla_fault.operation` of `batchla_diagonal`.
+pub const BATCHLA_OP_DIAGONAL: i32 = 10;
+/// `batchla_fault.operation` of `batchla_diag_embed`.
+pub const BATCHLA_OP_DIAG_EMBED: i32 = 11;
+/// `batchla_fault.operation` of `batchla_searchsorted`.
+pub const BATCHLA_OP_SEARCHSORTED: i32 = 12;
+/// `batchla_fault.operation` of `batchla_take`.
+pub const BATCHLA_OP_TAKE: i32 = 13;
+/// `batchla_fault.operation` of `batchla_index_add`.
+pub const BATCHLA_OP_INDEX_ADD: i32 = 14;
 
 /// What a call does with a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
