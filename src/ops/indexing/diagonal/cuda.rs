@@ -1,0 +1,36 @@
+//! The diagonal's launch.
+
+use super::Diagonal;
+use crate::cuda::{Kernel, Queue, Source, tuned};
+use crate::error::Result;
+use crate::ops::indexing::walk::{Divisor, Walk, common_alignment};
+use crate::ops::indexing::{KEPT, PLAIN};
+
+static COPY: Source = indexing_source!("copy.cu");
+
+const THREADS: usize = 256;
+const PIECES: usize = 4;
+const RESIDENT: usize = 5;
+
+/// Mirrors `Arguments` in `copy.cu`.
+#[repr(C)]
+struct Arguments {
+    walk: Walk<2>,
+    per_run: Divisor,
+    from: usize,
+    to: usize,
+    piece_bytes: usize,
+}
+
+pub fn enqueue(diagonal: &Diagonal, queue: &mut Queue) -> Result<()> {
+    let (Diagonal { from, walk, run_bytes, .. }, to) = (diagonal, diagonal.out.address);
+    let (threads, pieces) = (tuned("threads", THREADS), tuned("pieces", PIECES));
+    let kernel =
+        Kernel::new(&COPY, threads, 0).with("PIECES", pieces).with("RESIDENT", tuned("resident", RESIDENT));
+    let kernel = kernel.with("READS", tuned("reads", KEPT)).with("WRITES", tuned("writes", PLAIN));
+    // The addresses decide how many blocks there are, but not which kernel runs.
+    let piece_bytes = common_alignment([*from, to, *run_bytes, walk.stride_bits(0), walk.stride_bits(1)]);
+    let per_run = Divisor::new(run_bytes / piece_bytes);
+    let blocks = (walk.count * per_run.value).div_ceil(threads * pieces);
+    queue.launch(&kernel, blocks, &Arguments { walk: *walk, per_run, from: *from, to, piece_bytes })
+}

@@ -1,0 +1,46 @@
+//! The launch of the route that adds with atomics.
+
+use super::IndexAdd;
+use crate::cuda::{Kernel, PACK_BYTES, Queue, Source, tuned};
+use crate::error::Result;
+use crate::ops::indexing::slices::cuda::{Indices, Pieces};
+use crate::ops::indexing::slices::{TABLE, VALUES};
+
+static ATOMIC: Source = indexing_source!("atomic.cu", "sum.cuh" = "sum.cuh");
+
+// Measured on an H100.
+const THREADS: usize = 256;
+const PIECES: usize = 4;
+const RESIDENT: usize = 3;
+const SLOTS: usize = 1024;
+/// Blocks for each multiprocessor. The fewer there are, the more each one combines.
+const BLOCKS: usize = 3;
+
+/// Mirrors `Arguments` in `atomic.cu`.
+#[repr(C)]
+struct Arguments {
+    pieces: Pieces,
+    tiles: usize,
+    aligned: usize,
+}
+
+pub fn enqueue(add: &IndexAdd, indices: Indices, queue: &mut Queue) -> Result<()> {
+    let (walk, run_length) = add.slices.runs();
+    let scalars = add.scalars(run_length);
+    let width = add.width(scalars);
+    let (threads, per_thread, slots) =
+        (tuned("threads", THREADS), tuned("pieces", PIECES), tuned("slots", SLOTS));
+    let shared_bytes =
+        (slots.max(1) * (size_of::<u64>() + width * add.target_type.size())).next_multiple_of(PACK_BYTES);
+    let kernel = add
+        .typed(Kernel::new(&ATOMIC, threads, shared_bytes), add.source_type, width)
+        .with_type("Index", add.slices.index_type.cuda_name())
+        .with("PIECES", per_thread)
+        .with("SLOTS", slots)
+        .with("RESIDENT", tuned("resident", RESIDENT));
+    let aligned = add.is_aligned(width, [walk.stride_bits(TABLE), walk.stride_bits(VALUES)]).into();
+    let pieces = Pieces::new(&add.slices, indices, walk, scalars / width);
+    let tiles = pieces.count().div_ceil(threads * per_thread);
+    let blocks = tiles.min(queue.limits().multiprocessors * tuned("blocks", BLOCKS));
+    queue.launch(&kernel, blocks, &Arguments { pieces, tiles, aligned })
+}

@@ -1,0 +1,36 @@
+// One pass of a stable radix sort, in three kernels: count each tile's digits, scan the counts, and scatter.
+// No block waits for another. Constants: ITEMS, the entries that a thread takes.
+#pragma once
+#include "entry.cuh"
+#include "warp.cuh"
+
+constexpr int MAX_BITS = 8, DIGITS = 1 << MAX_BITS, TILE = BLOCK * ITEMS, WARPS = BLOCK / WARP;
+static_assert(BLOCK >= DIGITS, "each digit has a thread");
+
+// Mirrors `Pass` in sort.rs.
+struct Arguments {
+  const Entry* from;
+  Entry* to;
+  Key* counts;  // [digit][tile]; after the scan, of all earlier tiles
+  Key* totals;  // [digit]
+  u64 count, tiles;
+  int shift, bits;
+
+  INLINE u32 digit(Key key) const { return u32(key >> shift) & ((1 << bits) - 1); }
+};
+
+// The sum of `value` over the threads before this one. It is also a barrier.
+template <class V>
+INLINE V sum_before(V value, V (&of_warp)[WARPS]) {
+  const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+  V through = value;
+  UNROLL for (int distance = 1; distance < WARP; distance *= 2) {
+    const V earlier = __shfl_up_sync(ALL_LANES, through, distance);
+    if (lane >= distance) through += earlier;
+  }
+  if (lane == WARP - 1) of_warp[warp] = through;
+  __syncthreads();
+  UNROLL for (int w = 0; w < WARPS; ++w) through += w < warp ? of_warp[w] : 0;
+  __syncthreads();
+  return through - value;
+}

@@ -1,0 +1,79 @@
+//! The kernels' view of indices, and the start of every call that has some.
+
+use super::{BATCHLA_MODE_FILL, Slices};
+use crate::cuda::{Kernel, Queue, Reporter, Source};
+use crate::error::Result;
+use crate::ops::indexing::walk::{Divisor, Walk};
+
+static CHECK: Source = indexing_source!("check.cu");
+
+/// Mirrors `Indices` in `device/indices.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Indices {
+    data: usize,
+    count: usize,
+    length: usize,
+    mode: i64,
+    info_slots: [usize; 2],
+    reporter: Reporter,
+}
+
+/// Mirrors `Slices` in `device/indices.cuh`.
+#[repr(C)]
+pub struct Pieces {
+    walk: Walk<4>,
+    per_run: Divisor,
+    table: usize,
+    values: usize,
+    axis_stride: isize,
+    indices: Indices,
+}
+
+impl Pieces {
+    pub fn new(slices: &Slices, indices: Indices, walk: Walk<4>, per_run: usize) -> Self {
+        let (table, values, axis_stride) = (slices.table.address, slices.values.address, slices.axis_stride);
+        Self { walk, per_run: Divisor::new(per_run), table, values, axis_stride, indices }
+    }
+
+    pub fn count(&self) -> usize {
+        self.walk.count * self.per_run.value
+    }
+}
+
+/// Mirrors `Arguments` in `check.cu`.
+#[repr(C)]
+struct Check {
+    positions: Walk<2>,
+    indices: Indices,
+}
+
+/// Clears `info`, then leaves the work to `launch`. With no values to move, it only checks the indices.
+pub fn enqueue(
+    slices: &Slices,
+    queue: &mut Queue,
+    launch: impl FnOnce(&mut Queue, Indices) -> Result<()>,
+) -> Result<()> {
+    if let Some([count, first]) = slices.info_slots() {
+        queue.fill(count, 0, size_of::<i64>())?;
+        // -1 is also the greatest unsigned value, which the first bad position then lowers.
+        queue.fill(first, 0xff, size_of::<i64>())?;
+    }
+    let indices = Indices {
+        data: slices.indices.address,
+        count: slices.count,
+        length: slices.length,
+        mode: slices.mode.into(),
+        info_slots: slices.info_slots().unwrap_or_default(),
+        reporter: if slices.mode == BATCHLA_MODE_FILL { Reporter::default() } else { queue.reporter },
+    };
+    if !slices.values.is_empty() {
+        return launch(queue, indices);
+    }
+    let kernel = Kernel::new(&CHECK, 256, 0).with_type("Index", slices.index_type.cuda_name());
+    queue.launch(
+        &kernel,
+        slices.count.div_ceil(kernel.threads),
+        &Check { positions: slices.positions(), indices },
+    )
+}

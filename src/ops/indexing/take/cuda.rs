@@ -1,0 +1,48 @@
+//! `take`'s launch.
+
+use crate::cuda::{Kernel, Queue, Source, tuned};
+use crate::error::Result;
+use crate::ops::indexing::slices::cuda::{self, Pieces};
+use crate::ops::indexing::slices::{Slices, TABLE, VALUES};
+use crate::ops::indexing::walk::common_alignment;
+use crate::ops::indexing::{KEPT, ONCE};
+
+static GATHER: Source = indexing_source!("gather.cu");
+
+// Measured on an H100.
+const THREADS: usize = 256;
+const PIECES: usize = 4;
+const RESIDENT: usize = 4;
+
+/// Mirrors `Arguments` in `gather.cu`.
+#[repr(C)]
+struct Arguments {
+    pieces: Pieces,
+    piece_bytes: usize,
+}
+
+pub fn enqueue(slices: &Slices, queue: &mut Queue) -> Result<()> {
+    cuda::enqueue(slices, queue, |queue, indices| {
+        let (threads, per_thread) = (tuned("threads", THREADS), tuned("pieces", PIECES));
+        let kernel = Kernel::new(&GATHER, threads, 0)
+            .with_type("Index", slices.index_type.cuda_name())
+            .with("PIECES", per_thread)
+            .with("RESIDENT", tuned("resident", RESIDENT))
+            .with("READS", tuned("reads", KEPT))
+            .with("WRITES", tuned("writes", ONCE));
+        let (walk, run_length) = slices.runs();
+        let run_bytes = run_length * slices.table.dtype.size();
+        // The addresses decide how many blocks there are, but not which kernel runs.
+        let piece_bytes = common_alignment([
+            slices.table.address | slices.axis_stride.unsigned_abs() | walk.stride_bits(TABLE),
+            slices.values.address | walk.stride_bits(VALUES),
+            run_bytes,
+        ]);
+        let pieces = Pieces::new(slices, indices, walk, run_bytes / piece_bytes);
+        queue.launch(
+            &kernel,
+            pieces.count().div_ceil(threads * per_thread),
+            &Arguments { pieces, piece_bytes },
+        )
+    })
+}
