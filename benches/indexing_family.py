@@ -125,7 +125,7 @@ def index_add(case: Case, deterministic: bool = False) -> Workload:
         return again
 
     def ratio(_: Any) -> float:
-        """The error over eps times the terms' magnitudes. Timing piles sums up, so it adds once more to zeros."""
+        """The error over eps times the terms' magnitudes. Calls pile up, so it adds once more, to zeros."""
         table.zero_()
         torch.cuda.synchronize()
         finish(result := latest[0]())

@@ -70,7 +70,7 @@ def _choice(value: Any, name: str, choices: tuple[str, ...]) -> int:
 
 
 def diagonal(a: Any, offset: int = 0, *, out: Array | None = None) -> Array:
-    """Copies a diagonal of each matrix of `a`, of shape (..., m, n). A positive `offset` is above the main one.
+    """Copies a diagonal of each matrix of `a`, of shape (..., m, n). Positive offsets lie above.
 
     Unlike `numpy.diagonal`, it works on the last two axes and returns a new array.
     """
@@ -218,7 +218,7 @@ def take_ex(
     mode: Mode = "raise",
     out: Sequence[Array | None] | None = None,
 ) -> TakeResult:
-    """Like `take`, but returns the count of bad indices and the first one's position, and never waits."""
+    """Like `take`, but returns how many indices are bad and where the first is, and never waits."""
     outs = unpack(out, TakeResult._fields)
     call = Call(TAKE, "ignore", {"a": a, "indices": indices, **outs})
     slots, info = call.output(outs["info"], "info", (2,), "int64")
@@ -291,7 +291,7 @@ def index_add_ex(
     mode: Mode = "raise",
     deterministic: bool = False,
 ) -> IndexAddResult:
-    """Like `index_add`, but returns the count of bad indices and the first one's position, and never waits."""
+    """Like `index_add`, but returns how many indices are bad and where the first is, and never waits."""
     call = Call(INDEX_ADD, "ignore", {"target": target, "indices": indices, "source": source})
     _, info = call.output(None, "info", (2,), "int64")
     _index_add(call, target, indices, source, info, _selection(axis, batch_dims, mode), deterministic)

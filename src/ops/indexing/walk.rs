@@ -102,9 +102,11 @@ impl<const K: usize> Walk<K> {
         (extent.value, strides)
     }
 
-    /// The same steps, for some of the tensors.
-    pub fn only<const L: usize>(&self, tensors: [usize; L]) -> Walk<L> {
-        let axis = |axis: &Merged<K>| (axis.extent.value, tensors.map(|tensor| axis.strides[tensor]));
+    /// The same steps, for some of the tensors. `None` is one that stays still.
+    pub fn only<const L: usize>(&self, tensors: [Option<usize>; L]) -> Walk<L> {
+        let axis = |axis: &Merged<K>| {
+            (axis.extent.value, tensors.map(|tensor| tensor.map_or(0, |t| axis.strides[t])))
+        };
         Walk { count: self.count, ..Walk::new(self.axes[..self.rank].iter().rev().map(axis)) }
     }
 
@@ -129,16 +131,15 @@ impl<const K: usize> Walk<K> {
         let [inner, second] = [self.axes[0], self.axes[1]];
         let mut step = steps.start;
         while step < steps.end {
-            let (row, mut skipped) = inner.extent.split(step);
-            let mut start = self.locate(step - skipped);
-            for _ in second.extent.split(row).1..second.extent.value {
-                let length = (inner.extent.value - skipped).min(steps.end - step);
-                visit(advanced(start, inner.strides, skipped), (length, inner.strides));
-                (step, skipped, start) = (step + length, 0, advanced(start, second.strides, 1));
-                if step == steps.end {
-                    break;
-                }
+            let ((row, skipped), left) = (inner.extent.split(step), steps.end - step);
+            let (start, length) = (self.locate(step), left.min(inner.extent.value - skipped));
+            // Whole stretches follow one another along the second axis, with no division between them.
+            let whole = inner.extent.split(left).0.min(second.extent.value - second.extent.split(row).1);
+            let stretches = if length == inner.extent.value { whole } else { 1 };
+            for i in 0..stretches {
+                visit(advanced(start, second.strides, i), (length, inner.strides));
             }
+            step += stretches * length;
         }
     }
 
@@ -167,8 +168,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_divisor_divides_exactly(n in 0..1usize << 63, d in 1..1usize << 63, shift in 0..63) {
-            let d = (d >> shift).max(1);
+        fn a_divisor_divides_exactly(n in 0..1usize << 63, d in 1..1usize << 63, shift in 0..63u32) {
+            let d = usize::max(d >> shift, 1);
             for n in [n, n / d * d, (n / d * d).saturating_sub(1), isize::MAX as usize] {
                 prop_assert_eq!(Divisor::new(d).split(n), (n / d, n % d));
             }

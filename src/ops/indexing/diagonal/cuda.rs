@@ -10,7 +10,7 @@ static COPY: Source = indexing_source!("copy.cu");
 
 const THREADS: usize = 256;
 const PIECES: usize = 4;
-const RESIDENT: usize = 5;
+const RESIDENT: usize = 4;
 
 /// Mirrors `Arguments` in `copy.cu`.
 #[repr(C)]

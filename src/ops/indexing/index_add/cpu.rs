@@ -1,7 +1,6 @@
 //! `index_add` on the CPU. Each destination receives its terms in the order of the indices, whatever the
 //! number of threads, so both modes are deterministic.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use half::{bf16, f16};
@@ -9,9 +8,9 @@ use half::{bf16, f16};
 use super::IndexAdd;
 use crate::cpu::{Reporter, Stored, filled, for_each_range};
 use crate::error::Result;
-use crate::ops::indexing::element::{Number, at, read, work_to_move, write};
-use crate::ops::indexing::slices::cpu::{for_each_index, publish};
-use crate::ops::indexing::slices::{INDICES, Kind, Slices, TABLE, VALUES};
+use crate::ops::indexing::element::{Number, at, pointer, read, work_to_move, write};
+use crate::ops::indexing::slices::cpu::{Table, for_each_index, publish};
+use crate::ops::indexing::slices::{INDICES, Kind, TABLE, VALUES};
 use crate::ops::indexing::walk::Walk;
 
 /// Threads share a call by each owning some of the table, and all of them read every index. Each needs this
@@ -62,14 +61,14 @@ unsafe fn add_run<T, S>(target: usize, source: usize, scalars: usize, plus: impl
 unsafe fn in_place<T, S>(add: &IndexAdd, plus: impl Fn(T, S) -> T + Copy + Sync) -> Result<bool> {
     let slices = &add.slices;
     let (walk, run_length) = slices.runs();
-    let (walk, scalars, stride) =
-        (walk.only([TABLE, INDICES, VALUES]), add.scalars(run_length), slices.axis_stride);
+    let (walk, scalars, table) =
+        (walk.only([TABLE, INDICES, VALUES].map(Some)), add.scalars(run_length), Table::of(slices));
     if scalars == 1 {
         // SAFETY: the walk stays inside the views, and so does a slice that an index resolves to.
         return Ok(unsafe {
-            for_each_index(slices, &walk, 0..walk.count, move |slice, table, source| {
-                if let Some(slice) = slice {
-                    add_run(at(table, slice as isize * stride), source, 1, plus);
+            for_each_index(slices, table, &walk, 0..walk.count, move |slice, source| {
+                if let Some((_, target)) = slice {
+                    add_run(target, source, 1, plus);
                 }
             })
         });
@@ -80,9 +79,9 @@ unsafe fn in_place<T, S>(add: &IndexAdd, plus: impl Fn(T, S) -> T + Copy + Sync)
     for_each_range(owners, walk.count * work_to_move(bytes) / owners, |mine, _| {
         // SAFETY: as above, and each slice has one owner.
         let good = unsafe {
-            for_each_index(slices, &walk, 0..walk.count, move |slice, table, source| {
-                if let Some(slice) = slice.filter(|slice| mine.contains(&(slice & (owners - 1)))) {
-                    add_run(at(table, slice as isize * stride), source, scalars, plus);
+            for_each_index(slices, table, &walk, 0..walk.count, move |slice, source| {
+                if let Some((_, target)) = slice.filter(|(slice, _)| mine.contains(&(slice & (owners - 1)))) {
+                    add_run(target, source, scalars, plus);
                 }
             })
         };
@@ -92,22 +91,55 @@ unsafe fn in_place<T, S>(add: &IndexAdd, plus: impl Fn(T, S) -> T + Copy + Sync)
     Ok(known_good.into_inner())
 }
 
-/// The slice and the source's address for each good index among `steps`.
-///
-/// # Safety
-/// As for [`for_each_index`].
-unsafe fn list(
-    slices: &Slices,
-    walk: &Walk<3>,
-    steps: Range<usize>,
-    terms: &mut Vec<(usize, usize)>,
-) -> bool {
-    terms.clear();
-    // SAFETY: passed on from the caller.
-    unsafe {
-        for_each_index(slices, walk, steps, |slice, _, source| {
-            terms.extend(slice.map(|slice| (slice, source)))
-        })
+/// The f32 sums of one slice of halves, which are laid out as `runs` and `run_length` say.
+struct SliceSums {
+    runs: Walk<2>,
+    run_length: usize,
+}
+
+/// A sum with no terms. Adding -0 changes nothing, whereas +0 would turn a -0 into +0.
+const NOTHING: f32 = -0.0;
+
+impl SliceSums {
+    /// Calls `visit` with each run's sums, and its offsets in the target and the source.
+    #[inline(always)]
+    fn for_each_run(&self, sums: &mut [f32], mut visit: impl FnMut(&mut [f32], [isize; 2])) {
+        if self.runs.count == 1 {
+            return visit(sums, [0; 2]);
+        }
+        for (run, sums) in sums.chunks_mut(self.run_length).enumerate() {
+            visit(sums, self.runs.locate(run));
+        }
+    }
+
+    /// # Safety
+    /// `source` is the address of a slice of `H`.
+    #[inline(always)]
+    unsafe fn add<H: Stored<Computed = f32>>(&self, sums: &mut [f32], source: usize) {
+        self.for_each_run(sums, |sums, [_, run]| {
+            for (i, sum) in sums.iter_mut().enumerate() {
+                // SAFETY: passed on from the caller.
+                *sum += unsafe { read::<H>(at(source, run) + i * size_of::<H>()) }.widen();
+            }
+        });
+    }
+
+    /// Moves the sums into the target, rounding once.
+    ///
+    /// # Safety
+    /// `target` is the address of a slice of `H` that no other thread touches.
+    #[inline(always)]
+    unsafe fn flush<H: Stored<Computed = f32>>(&self, sums: &mut [f32], target: usize) {
+        self.for_each_run(sums, |sums, [run, _]| {
+            for (i, sum) in sums.iter_mut().enumerate().filter(|(_, sum)| sum.to_bits() != NOTHING.to_bits())
+            {
+                let element = at(target, run) + i * size_of::<H>();
+                // SAFETY: passed on from the caller.
+                unsafe {
+                    write(element, H::narrow(read::<H>(element).widen() + std::mem::replace(sum, NOTHING)))
+                };
+            }
+        });
     }
 }
 
@@ -118,51 +150,40 @@ unsafe fn list(
 unsafe fn through_sums<H: Stored<Computed = f32>>(add: &IndexAdd) -> Result<bool> {
     let slices = &add.slices;
     let items = slices.walk(&[Kind::Batch], [TABLE]);
-    let positions = slices.walk(&[Kind::Batch, Kind::Index], [TABLE, INDICES, VALUES]);
-    let slice = slices.walk(&[Kind::Slice], [TABLE, VALUES]);
-    let (per_item, width) = (slices.count / items.count, slice.count);
+    let positions = slices.positions().only([None, Some(0), Some(1)]);
+    let (runs, run_length) = slices.runs_of_a_slice();
+    let (per_item, width, layout) =
+        (slices.count / items.count, runs.count * run_length, SliceSums { runs, run_length });
     let dense = slices.length / SLICES_PER_INDEX <= per_item;
-    let rows = if dense { slices.length } else { 1 };
-    let (mut terms, mut sums, mut touched) =
-        (filled(per_item, (0, 0))?, filled(rows * width, -0.0f32)?, filled(rows, false)?);
-
-    let gather = |sums: &mut [f32], source: usize| {
-        let mut sums = sums.iter_mut();
-        slice.for_each_stretch(0..width, |[_, start], (count, [_, stride])| {
-            for (i, sum) in (0..count as isize).zip(&mut sums) {
-                // SAFETY: the walk stays inside the source.
-                *sum += unsafe { read::<H>(at(source, start + i * stride)) }.widen();
-            }
-        });
-    };
-    let mut all_good = true;
+    let mut sums = filled(if dense { slices.length * width } else { width }, NOTHING)?;
+    let mut terms = filled(if dense { 0 } else { per_item }, (0, 0, 0))?;
+    let (table, mut all_good) = (Table::of(slices), true);
     for item in 0..items.count {
-        let table = at(slices.table.address, items.locate(item)[0]);
-        let flush = |sums: &mut [f32], row: usize| {
-            let (target, mut sums) = (at(table, row as isize * slices.axis_stride), sums.iter_mut());
-            slice.for_each(0..width, |[offset, _]| {
-                let sum = sums.next().map_or(-0.0, |sum| std::mem::replace(sum, -0.0));
-                // SAFETY: the walk stays inside the target, and so does a slice that an index resolves to.
-                unsafe { write(at(target, offset), H::narrow(read::<H>(at(target, offset)).widen() + sum)) };
+        let ([offset], steps) = (items.locate(item), item * per_item..(item + 1) * per_item);
+        // SAFETY: the walks stay inside the views, and a slice that an index resolves to lies in the target
+        // and, if they are dense, in the sums.
+        unsafe {
+            if dense {
+                let address = sums.as_mut_ptr().expose_provenance();
+                let of_sums = Table { address, stride: (width * size_of::<f32>()) as isize };
+                all_good &= for_each_index(slices, of_sums, &positions, steps, |slice, source| {
+                    if let Some((_, sums)) = slice {
+                        layout.add::<H>(std::slice::from_raw_parts_mut(pointer(sums), width), source);
+                    }
+                });
+                for (slice, sums) in sums.chunks_mut(width).enumerate() {
+                    layout.flush::<H>(sums, table.slice(offset, slice));
+                }
+                continue;
+            }
+            terms.clear();
+            all_good &= for_each_index(slices, table, &positions, steps, |slice, source| {
+                terms.extend(slice.map(|(slice, _)| (slice, terms.len(), source)));
             });
-        };
-        // SAFETY: passed on from the caller.
-        all_good &= unsafe { list(slices, &positions, item * per_item..(item + 1) * per_item, &mut terms) };
-        if dense {
-            for &(row, source) in &terms {
-                gather(&mut sums[row * width..][..width], source);
-                touched[row] = true;
-            }
-            for (row, sums) in
-                sums.chunks_mut(width).enumerate().filter(|(row, _)| std::mem::take(&mut touched[*row]))
-            {
-                flush(sums, row);
-            }
-        } else {
-            terms.sort_by_key(|&(row, _)| row);
+            terms.sort_unstable();
             for run in terms.chunk_by(|a, b| a.0 == b.0) {
-                run.iter().for_each(|&(_, source)| gather(&mut sums, source));
-                flush(&mut sums, run[0].0);
+                run.iter().for_each(|&(.., source)| layout.add::<H>(&mut sums, source));
+                layout.flush::<H>(&mut sums, table.slice(offset, run[0].0));
             }
         }
     }

@@ -20,9 +20,11 @@ const SECTOR_BYTES: usize = 32;
 
 // Measured on an H100.
 const DIRECT_THREADS: usize = 256;
-const DIRECT_KEYS: usize = 4;
+const DIRECT_KEYS: usize = 8;
+const DIRECT_RESIDENT: usize = 4;
 const TREE_THREADS: usize = 1024;
-const TREE_KEYS: usize = 4;
+/// Keys for each thread: without levels below the tree, and with them.
+const TREE_KEYS: [usize; 2] = [8, 4];
 /// The tree gets the smaller of these that holds it, so that few kernels serve every length.
 const TREE_BYTES: [usize; 2] = [64 << 10, 128 << 10];
 /// A block that stages a tree answers at least this many keys, and at least one for every node.
@@ -83,9 +85,9 @@ fn dealt(kernel: Kernel, problem: Problem, keys: usize) -> Plan {
 fn direct(problem: Problem, limits: Limits) -> Plan {
     // Until the GPU is full, more threads hide more latency than more keys for each.
     let fills = problem.rows * problem.keys_per_row >= 2048 * limits.multiprocessors;
-    let keys = if fills && problem.keys_per_row > 2 { tuned("keys", DIRECT_KEYS) } else { 1 };
+    let keys = if fills && problem.keys_per_row > DIRECT_KEYS / 2 { tuned("keys", DIRECT_KEYS) } else { 1 };
     let kernel = Kernel::new(&DIRECT, tuned("threads", DIRECT_THREADS), 0);
-    dealt(kernel.with("RESIDENT", tuned("resident", 1)), problem, keys)
+    dealt(kernel.with("RESIDENT", tuned("resident", DIRECT_RESIDENT)), problem, keys)
 }
 
 fn staged(problem: Problem, limits: Limits) -> Option<Plan> {
@@ -117,9 +119,9 @@ fn staged(problem: Problem, limits: Limits) -> Option<Plan> {
         tree_height: nodes.ilog2() as usize,
         coarsen: deep.then(|| typed(Kernel::new(&COARSEN, DIRECT_THREADS, 0), problem)),
         ..dealt(
-            kernel.with("DEEP", deep.into()).with("RESIDENT", resident),
+            kernel.with("BISECT", tuned("bisect", 0)).with("DEEP", deep.into()).with("RESIDENT", resident),
             problem,
-            tuned("keys", TREE_KEYS),
+            tuned("keys", TREE_KEYS[usize::from(deep)]),
         )
     })
 }

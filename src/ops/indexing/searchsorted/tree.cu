@@ -27,15 +27,6 @@ struct Values {
   INLINE bool is_packed() const {
     return stride == sizeof(Stored) && reinterpret_cast<u64>(data) % sizeof(HalfNode) == 0;
   }
-
-  INLINE HalfNode half_node(Position first, bool packed) const {
-    if (packed && first <= length - HALF) return read<HalfNode, KEPT>(data + i64(first) * sizeof(Stored));
-    HalfNode half;
-    UNROLL for (int v = 0; v < HALF; ++v) {
-      half.at[v] = read<Stored, KEPT>(data + i64(lesser<Position>(first + v, length - 1)) * stride);
-    }
-    return half;
-  }
 };
 
 INLINE int count_up_to(HalfNode half, T bound) {
@@ -52,21 +43,37 @@ INLINE V from_partner(V value) {
 
 // From nodes of `below` to places in it. Two lanes read each node together, so that one request fetches the
 // whole sector.
-INLINE void descend(const Values& below, const Bound<T> (&bounds)[KEYS], Position (&found)[KEYS]) {
-  const bool odd = threadIdx.x % 2, packed = below.is_packed();
+INLINE void scan_nodes(const Values& below, const Bound<T> (&bounds)[KEYS], Position (&found)[KEYS]) {
+  const bool odd = threadIdx.x % 2;
+  const HalfNode* halves = reinterpret_cast<const HalfNode*>(below.data) + odd;
   HalfNode of_even[KEYS], of_odd[KEYS];
   UNROLL for (int k = 0; k < KEYS; ++k) {
     const Position partners = from_partner(found[k]);
-    of_even[k] = below.half_node((odd ? partners : found[k]) * FAN + odd * HALF, packed);
-    of_odd[k] = below.half_node((odd ? found[k] : partners) * FAN + odd * HALF, packed);
+    of_even[k] = read<HalfNode, KEPT>(halves + 2 * (odd ? partners : found[k]));
+    of_odd[k] = read<HalfNode, KEPT>(halves + 2 * (odd ? found[k] : partners));
   }
   UNROLL for (int k = 0; k < KEYS; ++k) {
     const T mine = bounds[k].value, partners = from_partner(mine);
     const int for_even = count_up_to(of_even[k], odd ? partners : mine);
     const int for_odd = count_up_to(of_odd[k], odd ? mine : partners);
-    const int count = (odd ? for_odd : for_even) + from_partner(odd ? for_even : for_odd);
-    found[k] = lesser<Position>(found[k] * FAN + count, below.length - 1);
+    found[k] = found[k] * FAN + (odd ? for_odd : for_even) + from_partner(odd ? for_even : for_odd);
   }
+}
+
+// The same for nodes that are strided, misaligned or cut short.
+INLINE void bisect_nodes(const Values& below, const Bound<T> (&bounds)[KEYS], Position (&found)[KEYS]) {
+  UNROLL for (int k = 0; k < KEYS; ++k) found[k] *= FAN;
+  NO_UNROLL for (int half = HALF; half > 0; half /= 2) {
+    UNROLL for (int k = 0; k < KEYS; ++k) found[k] += below[found[k] + half - 1] <= bounds[k].value ? half : 0;
+  }
+}
+
+INLINE void descend(const Values& below, const Bound<T> (&bounds)[KEYS], Position (&found)[KEYS]) {
+  bool irregular = !below.is_packed() || BISECT;
+  UNROLL for (int k = 0; k < KEYS; ++k) irregular |= found[k] >= below.length / FAN;
+  if (__any_sync(ALL_LANES, irregular)) bisect_nodes(below, bounds, found);
+  else scan_nodes(below, bounds, found);
+  UNROLL for (int k = 0; k < KEYS; ++k) found[k] = lesser<Position>(found[k], below.length - 1);
 }
 
 BATCHLA_KERNEL(Arguments, RESIDENT) {
@@ -95,10 +102,11 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     u32 nodes[KEYS];  // in bytes
     UNROLL for (int k = 0; k < KEYS; ++k) nodes[k] = sizeof(T);
     NO_UNROLL for (int level = 0; level < height; ++level) {
-      UNROLL for (int k = 0; k < KEYS; ++k) {
-        const T value = *reinterpret_cast<const T*>(reinterpret_cast<const char*>(tree) + nodes[k]);
+      T values[KEYS];
+UNROLL for (int k = 0; k < KEYS; ++k) values[k] = read<T>(reinterpret_cast<const char*>(tree) + nodes[k]);
+UNROLL for (int k = 0; k < KEYS; ++k) {
         nodes[k] *= 2;
-        if (value <= bounds[k].value) nodes[k] += sizeof(T);
+        if (values[k] <= bounds[k].value) nodes[k] += sizeof(T);
       }
     }
     // The clamps keep an unsorted array from leading outside itself.

@@ -6,7 +6,11 @@ use super::{BATCHLA_MODE_CLIP, BATCHLA_MODE_FILL, BATCHLA_MODE_WRAP, Slices};
 use crate::cpu::Reporter;
 use crate::fault::{BATCHLA_INFO_BAD_INDEX, BATCHLA_STAGE_FACTOR};
 use crate::ops::indexing::element::{Number, at, read, write};
-use crate::ops::indexing::walk::Walk;
+use crate::ops::indexing::walk::{Walk, advanced};
+
+/// Slices of a table that is larger than this are fetched so many indices ahead.
+const CACHED_BYTES: usize = 1 << 20;
+const AHEAD: usize = 48;
 
 /// The slice that the index at `address` names, if any.
 ///
@@ -26,25 +30,47 @@ pub unsafe fn resolve(slices: &Slices, address: usize) -> Option<usize> {
     Some(slice as usize)
 }
 
-/// Calls `visit` for each step with the slice that its index names, its address in the table's slice 0, and
-/// its address in the values. Tells whether every index was good.
+/// Where slices lie: the address of slice 0, to which a walk adds its offset, and the stride in bytes.
+#[derive(Clone, Copy)]
+pub struct Table {
+    pub address: usize,
+    pub stride: isize,
+}
+
+impl Table {
+    pub fn of(slices: &Slices) -> Self {
+        Self { address: slices.table.address, stride: slices.axis_stride }
+    }
+
+    /// Any number gives some address, so a guess is safe to prefetch.
+    #[inline(always)]
+    pub fn slice(self, offset: isize, slice: usize) -> usize {
+        at(at(self.address, offset), self.stride.wrapping_mul(slice as isize))
+    }
+}
+
+/// Calls `visit` for each step with the number and address of the slice that its index names, and its
+/// address in the values. Tells whether every index was good.
 ///
 /// # Safety
 /// The indices are valid host memory, and `walk` follows the table, the indices and the values.
 #[inline(always)]
 pub unsafe fn for_each_index(
     slices: &Slices,
+    table: Table,
     walk: &Walk<3>,
     steps: Range<usize>,
-    visit: impl FnMut(Option<usize>, usize, usize),
+    visit: impl FnMut(Option<(usize, usize)>, usize),
 ) -> bool {
     let index_type = slices.index_type;
     // SAFETY: passed on from the caller; each reader is given the address of an index.
     unsafe {
         match index_type {
-            Number::I64 => visit_all(slices, walk, steps, |index| read::<i64>(index) as usize, visit),
-            Number::I32 => visit_all(slices, walk, steps, |index| read::<i32>(index) as usize, visit),
-            _ => visit_all(slices, walk, steps, |index| index_type.read_integer(index) as usize, visit),
+            Number::I64 => visit_all(slices, table, walk, steps, |index| read::<i64>(index) as usize, visit),
+            Number::I32 => visit_all(slices, table, walk, steps, |index| read::<i32>(index) as usize, visit),
+            _ => {
+                visit_all(slices, table, walk, steps, |index| index_type.read_integer(index) as usize, visit)
+            }
         }
     }
 }
@@ -54,41 +80,59 @@ pub unsafe fn for_each_index(
 #[inline(never)]
 unsafe fn visit_all(
     slices: &Slices,
+    table: Table,
     walk: &Walk<3>,
     steps: Range<usize>,
     bits_of: impl Fn(usize) -> usize,
-    mut visit: impl FnMut(Option<usize>, usize, usize),
+    mut visit: impl FnMut(Option<(usize, usize)>, usize),
 ) -> bool {
-    let (table, indices, values) = (slices.table.address, slices.indices.address, slices.values.address);
-    let (length, mut all_good) = (slices.length, true);
+    let (indices, values, length) = (slices.indices.address, slices.values.address, slices.length);
+    let (distant, mut all_good) = (length.saturating_mul(table.stride.unsigned_abs()) > CACHED_BYTES, true);
     walk.for_each_stretch(
         steps,
         #[inline(always)]
         |start, (count, strides)| {
-            let (mut table, mut index, mut value) =
-                (at(table, start[0]), at(indices, start[1]), at(values, start[2]));
-            let mut left = count;
-            while left > 0 {
+            let (mut i, [_, index_stride, value_stride]) = (0, strides);
+            let (mut index, mut value) = (at(indices, start[1]), at(values, start[2]));
+            let prefetched = if distant { count.saturating_sub(AHEAD) } else { 0 };
+            while i < count {
                 // The usual index needs no call, so this loop keeps its values in registers.
-                while left > 0 && bits_of(index) < length {
-                    visit(Some(bits_of(index)), table, value);
-                    (table, index, value) =
-                        (at(table, strides[0]), at(index, strides[1]), at(value, strides[2]));
-                    left -= 1;
+                while strides[0] == 0 && i < count {
+                    if i < prefetched {
+                        prefetch(table.slice(start[0], bits_of(at(index, AHEAD as isize * index_stride))));
+                    }
+                    let slice = bits_of(index);
+                    if slice >= length {
+                        break;
+                    }
+                    visit(Some((slice, table.slice(start[0], slice))), value);
+                    (i, index, value) = (i + 1, at(index, index_stride), at(value, value_stride));
                 }
-                if left > 0 {
+                if i < count {
+                    let usual = Some(bits_of(index)).filter(|&slice| slice < length);
                     // SAFETY: the walk stays inside the indices.
-                    let slice = unsafe { resolve(slices, index) };
+                    let slice = usual.or_else(|| unsafe { resolve(slices, index) });
                     all_good &= slice.is_some();
-                    visit(slice, table, value);
-                    (table, index, value) =
-                        (at(table, strides[0]), at(index, strides[1]), at(value, strides[2]));
-                    left -= 1;
+                    visit(
+                        slice.map(|slice| (slice, table.slice(advanced(start, strides, i)[0], slice))),
+                        value,
+                    );
+                    (i, index, value) = (i + 1, at(index, index_stride), at(value, value_stride));
                 }
             }
         },
     );
     all_good
+}
+
+#[inline(always)]
+fn prefetch(_address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(_address));
+    }
 }
 
 /// Writes `info` and tells the monitor. Unless the indices are known to be good, they are looked through.

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::cpu::{Reporter, for_each_range};
 use crate::error::Result;
-use crate::ops::indexing::element::{at, copy, pointer, with_fixed_size, work_to_move};
-use crate::ops::indexing::slices::cpu::{for_each_index, publish};
+use crate::ops::indexing::element::{copy, pointer, with_fixed_size, work_to_move};
+use crate::ops::indexing::slices::cpu::{Table, for_each_index, publish};
 use crate::ops::indexing::slices::{INDICES, Slices, TABLE, VALUES};
 use crate::ops::indexing::walk::Walk;
 
@@ -14,7 +14,8 @@ use crate::ops::indexing::walk::Walk;
 /// The views describe valid host memory, and the outputs overlap nothing.
 pub unsafe fn run(slices: &Slices, reporter: &Reporter) -> Result<()> {
     let (walk, run_length) = slices.runs();
-    let (walk, bytes) = (walk.only([TABLE, INDICES, VALUES]), run_length * slices.table.dtype.size());
+    let (walk, bytes) =
+        (walk.only([TABLE, INDICES, VALUES].map(Some)), run_length * slices.table.dtype.size());
     let known_good = AtomicBool::new(walk.count > 0);
     for_each_range(walk.count, work_to_move(bytes), |runs, _| {
         // SAFETY: passed on from the caller; the tasks' runs are distinct.
@@ -35,11 +36,10 @@ unsafe fn copy_runs<const FIXED: usize>(
     runs: Range<usize>,
     bytes: usize,
 ) -> bool {
-    let stride = slices.axis_stride;
     // SAFETY: the walk stays inside the views, and so does a slice that an index resolves to.
     unsafe {
-        for_each_index(slices, walk, runs, move |slice, table, out| match slice {
-            Some(slice) => copy::<FIXED>(at(table, slice as isize * stride), out, bytes),
+        for_each_index(slices, Table::of(slices), walk, runs, move |slice, out| match slice {
+            Some((_, from)) => copy::<FIXED>(from, out, bytes),
             None => pointer::<u8>(out).write_bytes(0, bytes),
         })
     }
