@@ -10,13 +10,14 @@ from typing import Any
 import torch
 
 import batchla
+import indexing_family
 import lu_family
 import peers
 from cases import RELATIVE_LIMITS, Case, Workload, select, targets
 from table import Table, verdict
 from timing import time_us
 
-WORKLOADS: dict[str, Callable[[Case], Workload]] = {**lu_family.WORKLOADS}
+WORKLOADS: dict[str, Callable[[Case], Workload]] = {**lu_family.WORKLOADS, **indexing_family.WORKLOADS}
 THRESHOLD = 30
 
 

@@ -7,6 +7,7 @@ mod call;
 mod det;
 mod guard;
 mod handle;
+mod indexing;
 mod inv;
 mod lu;
 mod monitor;
@@ -18,6 +19,7 @@ mod tensor;
 pub use call::batchla_launch;
 pub use det::*;
 pub use handle::*;
+pub use indexing::*;
 pub use inv::*;
 pub use lu::*;
 pub use monitor::*;
@@ -31,7 +33,8 @@ pub use crate::fault::{
     BATCHLA_SEVERITY_WARNING, BATCHLA_STAGE_FACTOR, BATCHLA_STAGE_SOLVE,
 };
 pub use crate::ops::{
-    BATCHLA_OP_DET, BATCHLA_OP_INV, BATCHLA_OP_LU_FACTOR, BATCHLA_OP_LU_SOLVE, BATCHLA_OP_SOLVE,
+    BATCHLA_OP_DET, BATCHLA_OP_DIAG_EMBED, BATCHLA_OP_DIAGONAL, BATCHLA_OP_INDEX_ADD, BATCHLA_OP_INV,
+    BATCHLA_OP_LU_FACTOR, BATCHLA_OP_LU_SOLVE, BATCHLA_OP_SEARCHSORTED, BATCHLA_OP_SOLVE, BATCHLA_OP_TAKE,
 };
 pub use crate::tensor::{
     BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,

@@ -3,6 +3,17 @@
 from ._abi import version as _version
 from ._det import SlogdetResult, det, slogdet
 from ._errors import LinAlgError, LinAlgWarning, check, errstate, poll
+from ._indexing import (
+    IndexAddResult,
+    TakeResult,
+    diag_embed,
+    diagonal,
+    index_add,
+    index_add_ex,
+    searchsorted,
+    take,
+    take_ex,
+)
 from ._inv import InvResult, inv, inv_ex
 from ._solve import (
     LUExResult,
@@ -19,6 +30,7 @@ from ._solve import (
 __version__ = _version()
 
 __all__ = [
+    "IndexAddResult",
     "InvResult",
     "LUExResult",
     "LUResult",
@@ -26,9 +38,14 @@ __all__ = [
     "LinAlgWarning",
     "SlogdetResult",
     "SolveResult",
+    "TakeResult",
     "check",
     "det",
+    "diag_embed",
+    "diagonal",
     "errstate",
+    "index_add",
+    "index_add_ex",
     "inv",
     "inv_ex",
     "lu_factor",
@@ -36,7 +53,10 @@ __all__ = [
     "lu_solve",
     "lu_solve_ex",
     "poll",
+    "searchsorted",
     "slogdet",
     "solve",
     "solve_ex",
+    "take",
+    "take_ex",
 ]
