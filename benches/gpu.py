@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import svd_family
 import torch
 
 import batchla
@@ -16,7 +17,7 @@ from cases import RELATIVE_LIMITS, Case, Workload, select, targets
 from table import Table, verdict
 from timing import time_us
 
-WORKLOADS: dict[str, Callable[[Case], Workload]] = {**lu_family.WORKLOADS}
+WORKLOADS: dict[str, Callable[[Case], Workload]] = {**lu_family.WORKLOADS, **svd_family.WORKLOADS}
 THRESHOLD = 30
 
 

@@ -10,6 +10,7 @@ mod inv;
 mod monitor;
 mod sized;
 mod status;
+mod svd;
 mod tensor;
 
 pub use call::batchla_launch;
@@ -17,6 +18,7 @@ pub use handle::*;
 pub use inv::*;
 pub use monitor::*;
 pub use status::*;
+pub use svd::*;
 pub use tensor::*;
 
 pub use crate::fault::{
@@ -24,7 +26,7 @@ pub use crate::fault::{
     BATCHLA_INFO_NOT_CONVERGED, BATCHLA_INFO_OVERFLOW, BATCHLA_SEVERITY_ERROR, BATCHLA_SEVERITY_NONE,
     BATCHLA_SEVERITY_WARNING, BATCHLA_STAGE_FACTOR, BATCHLA_STAGE_SOLVE,
 };
-pub use crate::ops::BATCHLA_OP_INV;
+pub use crate::ops::{BATCHLA_OP_INV, BATCHLA_OP_PINV, BATCHLA_OP_POLAR_FACTOR, BATCHLA_OP_SVD};
 pub use crate::tensor::{
     BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,
     BATCHLA_DTYPE_UINT, BATCHLA_MAX_RANK,

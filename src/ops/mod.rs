@@ -2,6 +2,7 @@
 //! devices and overlap and picks the back end.
 
 pub mod inv;
+pub mod svd;
 
 use arrayvec::ArrayVec;
 
@@ -11,6 +12,12 @@ use crate::{cpu, cuda};
 
 /// `batchla_fault.operation` of `batchla_inv`.
 pub const BATCHLA_OP_INV: i32 = 1;
+/// `batchla_fault.operation` of `batchla_svd`.
+pub const BATCHLA_OP_SVD: i32 = 7;
+/// `batchla_fault.operation` of `batchla_pinv`.
+pub const BATCHLA_OP_PINV: i32 = 8;
+/// `batchla_fault.operation` of `batchla_polar_factor`.
+pub const BATCHLA_OP_POLAR_FACTOR: i32 = 9;
 
 /// What a call does with a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

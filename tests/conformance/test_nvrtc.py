@@ -7,7 +7,7 @@ from support import run_python
 from support.driver import EMULATED_GPUS
 
 #: Modules of `support` with a `load_kernels(target)` that reaches each of their kernels.
-FAMILIES = ["inverse"]
+FAMILIES = ["inverse", "svd"]
 
 
 def compile_with_nvrtc(gpu, cache, statement):
