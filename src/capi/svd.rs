@@ -1,0 +1,234 @@
+//! `batchla_svd`, `batchla_pinv` and `batchla_polar_factor`.
+
+use super::sized::{self, Growable};
+use super::tensor::{optional_view, view};
+use super::{batchla_handle, batchla_launch, batchla_status, batchla_tensor, call};
+use crate::error::{Result, ensure};
+use crate::ops::svd::{Pinv, PolarFactor, Svd};
+
+/// Reads a flag, and checks the unused field that follows it.
+fn flag(value: i32, name: &str, reserved: i32) -> Result<bool> {
+    ensure!(matches!(value, 0 | 1), Argument, "options.{name} is {value}; expected 0 or 1");
+    ensure!(reserved == 0, Argument, "options.reserved is {reserved}; expected 0");
+    Ok(value == 1)
+}
+
+/// Options of `batchla_svd`. NULL, or zero in a field, means the default.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct batchla_svd_options {
+    /// `sizeof(batchla_svd_options)`.
+    pub size: usize,
+}
+
+// SAFETY: `repr(C)` numbers with no padding, the size first.
+unsafe impl Growable for batchla_svd_options {
+    const FIRST_SIZE: usize = 8;
+}
+
+/// Decomposes each matrix of `a`, of shape `[..., m, n]`, as U diag(S) Vh. Let k = min(m, n).
+///
+/// `u` is `[..., m, k]` (thin), `[..., m, m]` (full) or NULL, and `vh` is `[..., k, n]`, `[..., n, n]` or
+/// NULL; both have the dtype of `a`. `s` is `[..., k]`, in that dtype or its real counterpart, and descends.
+/// In each row of Vh, the first entry with at least 0.9 of the largest magnitude is real and positive.
+/// `info` is NULL, or int32 of shape `[..., 2]`. A failed matrix's results are NaN.
+///
+/// Some shapes with k > 64 run on cuSOLVER: they wait for the stream, and are refused under a capture.
+///
+/// # Safety
+/// Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_svd(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    u: *const batchla_tensor,
+    s: *const batchla_tensor,
+    vh: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_svd_options,
+    launch: *const batchla_launch,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::run(handle, launch, || svd(a, u, s, vh, info, options)) }
+}
+
+/// Gives the workspace that `batchla_svd` needs, and compiles and loads its kernels, which may
+/// wait for the device. The tensors' `data` may be NULL.
+///
+/// # Safety
+/// Each pointer is NULL or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_svd_workspace_size(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    u: *const batchla_tensor,
+    s: *const batchla_tensor,
+    vh: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_svd_options,
+    bytes: *mut usize,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::workspace_size(handle, bytes, || svd(a, u, s, vh, info, options)) }
+}
+
+/// # Safety
+/// Each pointer is NULL or valid.
+unsafe fn svd(
+    a: *const batchla_tensor,
+    u: *const batchla_tensor,
+    s: *const batchla_tensor,
+    vh: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_svd_options,
+) -> Result<Svd> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        sized::read(options, "options")?;
+        let (a, u, s) = (view(a, "a")?, optional_view(u, "u")?, view(s, "s")?);
+        Svd::new(a, u, s, optional_view(vh, "vh")?, optional_view(info, "info")?)
+    }
+}
+
+/// Options of `batchla_pinv`. NULL, or zero in a field, means the default.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct batchla_pinv_options {
+    /// `sizeof(batchla_pinv_options)`.
+    pub size: usize,
+    /// 1 to use `rtol`. The default is max(m, n) times 2^-23, or 2^-52 in double precision.
+    pub has_rtol: i32,
+    /// Must be zero.
+    pub reserved: i32,
+    /// Singular values up to `rtol` times the largest count as zero.
+    pub rtol: f64,
+}
+
+// SAFETY: `repr(C)` numbers with no padding, the size first.
+unsafe impl Growable for batchla_pinv_options {
+    const FIRST_SIZE: usize = 24;
+}
+
+/// Gives the pseudo-inverse of each matrix of `a`, of shape `[..., m, n]`.
+///
+/// `out` has shape `[..., n, m]` and the dtype of `a`. `info`, failures and waiting are as in `batchla_svd`.
+///
+/// # Safety
+/// Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_pinv(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_pinv_options,
+    launch: *const batchla_launch,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::run(handle, launch, || pinv(a, out, info, options)) }
+}
+
+/// Gives the workspace that `batchla_pinv` needs, and compiles and loads its kernels, which may
+/// wait for the device. The tensors' `data` may be NULL.
+///
+/// # Safety
+/// Each pointer is NULL or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_pinv_workspace_size(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_pinv_options,
+    bytes: *mut usize,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::workspace_size(handle, bytes, || pinv(a, out, info, options)) }
+}
+
+/// # Safety
+/// Each pointer is NULL or valid.
+unsafe fn pinv(
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_pinv_options,
+) -> Result<Pinv> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let batchla_pinv_options { has_rtol, reserved, rtol, .. } = sized::read(options, "options")?;
+        let rtol = flag(has_rtol, "has_rtol", reserved)?.then_some(rtol);
+        Pinv::new(view(a, "a")?, view(out, "out")?, optional_view(info, "info")?, rtol)
+    }
+}
+
+/// Options of `batchla_polar_factor`. NULL, or zero in a field, means the default.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct batchla_polar_factor_options {
+    /// `sizeof(batchla_polar_factor_options)`.
+    pub size: usize,
+    /// 1 for the nearest matrix with determinant +1. `a` must then be real and square.
+    pub rotation: i32,
+    /// Must be zero.
+    pub reserved: i32,
+}
+
+// SAFETY: `repr(C)` numbers with no padding, the size first.
+unsafe impl Growable for batchla_polar_factor_options {
+    const FIRST_SIZE: usize = 16;
+}
+
+/// Gives the nearest matrix with orthonormal columns (rows, if wide) to each matrix of `a`, of shape
+/// `[..., m, n]`. That of a zero matrix is the identity.
+///
+/// `out` has the shape and dtype of `a`. `info`, failures and waiting are as in `batchla_svd`.
+///
+/// # Safety
+/// Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_polar_factor(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_polar_factor_options,
+    launch: *const batchla_launch,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::run(handle, launch, || polar_factor(a, out, info, options)) }
+}
+
+/// Gives the workspace that `batchla_polar_factor` needs, and compiles and loads its kernels, which may
+/// wait for the device. The tensors' `data` may be NULL.
+///
+/// # Safety
+/// Each pointer is NULL or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn batchla_polar_factor_workspace_size(
+    handle: *mut batchla_handle,
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_polar_factor_options,
+    bytes: *mut usize,
+) -> batchla_status {
+    // SAFETY: passed on from the caller.
+    unsafe { call::workspace_size(handle, bytes, || polar_factor(a, out, info, options)) }
+}
+
+/// # Safety
+/// Each pointer is NULL or valid.
+unsafe fn polar_factor(
+    a: *const batchla_tensor,
+    out: *const batchla_tensor,
+    info: *const batchla_tensor,
+    options: *const batchla_polar_factor_options,
+) -> Result<PolarFactor> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let batchla_polar_factor_options { rotation, reserved, .. } = sized::read(options, "options")?;
+        let rotation = flag(rotation, "rotation", reserved)?;
+        PolarFactor::new(view(a, "a")?, view(out, "out")?, optional_view(info, "info")?, rotation)
+    }
+}

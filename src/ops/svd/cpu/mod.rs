@@ -1,0 +1,175 @@
+//! The SVD on the CPU: Jacobi on several matrices at once while they are small, faer beyond.
+
+mod factors;
+mod jacobi;
+mod number;
+
+use std::ops::Range;
+
+use faer::Par;
+use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
+
+use self::factors::{Factors, Scratch};
+use self::jacobi::Jacobi;
+use self::number::{Access, Converts, Number};
+use super::{Job, Operands, Problem, Task};
+use crate::cpu::lanes::LANES;
+use crate::cpu::{self, Real, Reporter, Stored, filled};
+use crate::cuda::tuned;
+use crate::error::Result;
+use crate::fault::{BATCHLA_INFO_NOT_CONVERGED, Info};
+use crate::tensor::Float;
+
+/// Up to this many columns and rows, SIMD across matrices beats faer on each.
+const LANES_UP_TO_COLUMNS: usize = 24;
+const LANES_UP_TO_ROWS: usize = 64;
+/// The same for a full L, whose extra columns cost Jacobi more.
+const LANES_UP_TO_FULL_ROWS: usize = 24;
+
+/// # Safety
+/// The task's operands describe valid host memory, and no output overlaps anything.
+pub unsafe fn run(task: &Task, reporter: &Reporter) -> Result<()> {
+    match task.problem.float {
+        Float::F16 => Worker::<f64>::new::<f16, f16>(task, reporter).run(),
+        Float::BF16 => Worker::<f64>::new::<bf16, bf16>(task, reporter).run(),
+        Float::F32 => Worker::<f64>::new::<f32, f32>(task, reporter).run(),
+        Float::F64 => Worker::<f64>::new::<f64, f64>(task, reporter).run(),
+        Float::C64 => Worker::<Complex64>::new::<Complex32, f32>(task, reporter).run(),
+        Float::C128 => Worker::<Complex64>::new::<Complex64, f64>(task, reporter).run(),
+    }
+}
+
+/// Only [`run`] makes one, so its operands are valid; each item is in one range, so threads never meet.
+struct Worker<'a, W> {
+    task: &'a Task,
+    reporter: &'a Reporter<'a>,
+    matrices: Access<W>,
+    values: Access<f64>,
+}
+
+impl<'a, W: Number> Worker<'a, W> {
+    fn new<S, R>(task: &'a Task, reporter: &'a Reporter<'a>) -> Self
+    where
+        S: Stored<Computed: Converts<W>>,
+        R: Stored<Computed: Converts<f64>>,
+    {
+        Self { task, reporter, matrices: Access::of::<S>(), values: Access::of::<R>() }
+    }
+
+    fn run(&self) -> Result<()> {
+        let Problem { job, m, n, .. } = self.task.problem;
+        let rows = if job == Job::Full { LANES_UP_TO_FULL_ROWS } else { LANES_UP_TO_ROWS };
+        let small = n <= tuned("cpu_lanes", LANES_UP_TO_COLUMNS) && m <= rows;
+        let work = (m + 2).saturating_mul(self.task.problem.width() + 2).saturating_mul(16 * (n + 2));
+        cpu::for_each_range(self.task.operands.batch.count, work, |items, par| {
+            let (mut x, mut factors) = (filled(m * n, W::zero())?, Factors::new(self.task.problem)?);
+            if small {
+                return self.across_lanes(items, &mut x, &mut factors);
+            }
+            let mut scratch = (n > 0).then(|| Scratch::new(self.task.problem, par)).transpose()?;
+            for item in items {
+                let largest = self.read(item, &mut x);
+                let converged = match &mut scratch {
+                    Some(scratch) if largest > 0.0 && largest.is_finite() => factors.decompose(&x, scratch),
+                    _ => {
+                        factors.set_trivial();
+                        true
+                    }
+                };
+                self.finish(item, largest, converged, &mut factors, &mut x, par);
+            }
+            Ok(())
+        })
+    }
+
+    fn across_lanes(&self, items: Range<usize>, x: &mut [W], factors: &mut Factors<W>) -> Result<()> {
+        let Problem { job, m, n, .. } = self.task.problem;
+        let mut jacobi = Jacobi::new(m, n, job != Job::Values)?;
+        for first in items.clone().step_by(LANES) {
+            let (group, mut largest) = (first..items.end.min(first + LANES), [0.0; LANES]);
+            for (lane, item) in group.clone().enumerate() {
+                largest[lane] = self.read(item, x);
+                jacobi.set(lane, x);
+            }
+            let unfinished = jacobi.run();
+            for (lane, item) in group.enumerate() {
+                if largest[lane] > 0.0 && largest[lane].is_finite() {
+                    jacobi.get(lane, factors);
+                } else {
+                    factors.set_trivial();
+                }
+                self.finish(item, largest[lane], !unfinished[lane], factors, x, Par::Seq);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads X scaled to about 1, or zeros if it is not finite. Gives its largest entry.
+    fn read(&self, item: usize, x: &mut [W]) -> f64 {
+        let Task { operands, problem, .. } = self.task;
+        // SAFETY: the item is this thread's, and `x` is m × n.
+        unsafe { (self.matrices.read)(&operands.batch, &operands.x, item, x, problem.m) };
+        let largest = f64::from_bits(x.iter().map(|x| x.reach().to_bits()).max().unwrap_or(0));
+        let (_, down) = largest.scales();
+        x.iter_mut().for_each(|x| *x = if largest.is_finite() { x.times(down) } else { W::zero() });
+        largest
+    }
+
+    /// Judges the matrix, as `Verdict` in `cuda/svd.cuh` does, and writes its results. `product` is scratch.
+    fn finish(
+        &self,
+        item: usize,
+        largest: f64,
+        converged: bool,
+        factors: &mut Factors<W>,
+        product: &mut [W],
+        par: Par,
+    ) {
+        let Task { problem: Problem { job, m, n, .. }, rtol, .. } = *self.task;
+        let ((up, down), top) = (largest.scales(), factors.values.first().copied().unwrap_or(0.0));
+        let reciprocal = |value: f64| if value > rtol * top { down / value } else { 0.0 };
+        let holds = self.values.holds;
+        let fits = match job {
+            Job::Pinv => factors.values.iter().all(|&value| holds(reciprocal(value) * (1.0 + 1.0 / 16384.0))),
+            Job::Polar | Job::Rotation => true,
+            _ => holds(top * up),
+        };
+        let info = match () {
+            () if !largest.is_finite() => Info::NONFINITE,
+            () if !converged || top.is_nan() => Info { factor: 0, solve: BATCHLA_INFO_NOT_CONVERGED },
+            () if !fits => Info::OVERFLOW,
+            () => Info::OK,
+        };
+        match job {
+            _ if info.failed() => {
+                [&mut factors.left[..], &mut factors.right, product].iter_mut().for_each(|x| x.fill(W::NAN));
+                factors.values.fill(f64::NAN);
+            }
+            Job::Values | Job::Thin | Job::Full => {
+                factors.fix_signs();
+                factors.values.iter_mut().for_each(|value| *value *= up);
+            }
+            Job::Pinv => {
+                factors.weigh(reciprocal);
+                factors.multiply(product, par);
+                product.iter_mut().for_each(|x| *x = x.conjugate());
+            }
+            Job::Polar | Job::Rotation => {
+                if job == Job::Rotation {
+                    factors.orient(product, par);
+                }
+                factors.multiply(product, par);
+            }
+        }
+        let Operands { batch, left, values, right, info: slots, .. } = &self.task.operands;
+        let write = self.matrices.write;
+        // SAFETY: the item is this thread's, and each operand is absent or has its slice's shape.
+        unsafe {
+            write(batch, left, item, if job.gives_factors() { &factors.left } else { product }, m);
+            write(batch, right, item, &factors.right, n);
+            (self.values.write)(batch, values, item, &factors.values, 1);
+            self.reporter.publish(info, item, batch, slots);
+        }
+    }
+}

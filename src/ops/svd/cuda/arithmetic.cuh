@@ -1,0 +1,87 @@
+// The arithmetic that orthogonal transformations need, reading the same for real and complex values. Fusing
+// is explicit, so that every copy of a loop body rounds alike.
+#pragma once
+#include "warp.cuh"
+
+template <class R>
+INLINE Complex<R> operator+(Complex<R> z, Complex<R> w) {
+  return {z.re + w.re, z.im + w.im};
+}
+
+template <class T>
+INLINE T conjugate(T x) {
+  if constexpr (IS_COMPLEX<T>) return {x.re, -x.im};
+  else return x;
+}
+
+template <class T>
+INLINE RealOf<T> real_part(T x) {
+  if constexpr (IS_COMPLEX<T>) return x.re;
+  else return x;
+}
+
+// sum + |x|^2.
+template <class T>
+INLINE RealOf<T> plus_square(RealOf<T> sum, T x) {
+  if constexpr (IS_COMPLEX<T>) return fma(x.im, x.im, fma(x.re, x.re, sum));
+  else return fma(x, x, sum);
+}
+
+template <class T>
+INLINE RealOf<T> square(T x) {
+  if constexpr (IS_COMPLEX<T>) return fma(x.im, x.im, x.re * x.re);
+  else return x * x;
+}
+
+// sum + x y.
+template <class T>
+INLINE T plus_product(T sum, T x, T y) {
+  return minus_product(sum, -x, y);
+}
+
+// The same for a real y.
+template <class T>
+INLINE T plus_multiple(T sum, T x, RealOf<T> y) {
+  if constexpr (IS_COMPLEX<T>) return {fma(x.re, y, sum.re), fma(x.im, y, sum.im)};
+  else return fma(x, y, sum);
+}
+
+// sum + conj(x) y.
+template <class T>
+INLINE T plus_overlap(T sum, T x, T y) {
+  return plus_product(sum, conjugate(x), y);
+}
+
+// The larger of `largest` and the magnitudes of x's parts. NaN beats everything.
+template <class T>
+INLINE RealOf<T> max_part(RealOf<T> largest, T x) {
+  if constexpr (IS_COMPLEX<T>) return max_part(max_part(largest, x.re), x.im);
+#if __CUDA_ARCH__ >= 800
+  else if constexpr (sizeof(T) == 4) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(largest) : "f"(fabs(x)));
+    return largest;
+  }
+#endif
+  else return max_or_nan(largest, fabs(x));
+}
+
+// 1 / sqrt(x) to an ulp or two, for normal x, with no branch.
+INLINE float quick_rsqrt(float x) {
+#ifdef __CUDA_ARCH__
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return rsqrt(x);
+#endif
+}
+
+INLINE double quick_rsqrt(double x) {
+#ifdef __CUDA_ARCH__
+  double y;
+  asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+  const double error = fma(-x * y, y, 1.0);
+  return fma(y * error, fma(error, 0.375, 0.5), y);
+#else
+  return rsqrt(x);
+#endif
+}

@@ -1,0 +1,87 @@
+// One level of a tall QR. X's rows are cut into chunks, and a block takes one: X_c = Q_c R_c by Householder
+// reflections H = I - w w^H. The R_c, stacked, are the next level's X.
+// A thread holds SLOTS entries of one column, and LANES neighbouring threads (a group) hold a row's.
+// Constants: N, LANES, SLOTS, RESIDENT. `Outer` is the type of this level's X and L.
+#pragma once
+#include "svd.cuh"
+
+constexpr int GROUPS = BLOCK / LANES, PACK = PACK_BYTES / sizeof(T);
+// The slots that hold the first N rows.
+constexpr int TOP_SLOTS = lesser(ceil_div(N, GROUPS), SLOTS);
+// The partial sums of a column that meet in shared memory.
+constexpr int PARTS = BLOCK / greater(LANES, WARP);
+
+struct Arguments {
+  Part part;
+  // This level's X or L, and the next one's.
+  Place<Outer> outer;
+  Place<T> inner;
+  i64 rows, chunks;
+  // Null if L is not wanted.
+  T* reflectors;
+  // The power of two that each R has been divided by, NaN if its chunk is not finite: the previous level's
+  // (null on the first), and this one's.
+  const Real* outer_scales;
+  Real* inner_scales;
+  // The columns of this level's L and the next one's.
+  i64 outer_columns, inner_columns;
+  // The pseudo-inverse needs conj(Q).
+  i64 conjugated;
+};
+
+struct Chunk {
+  i64 item, index, start;
+  int rows;
+
+  // The chunks are even, so that each has at least N rows.
+  INLINE Chunk(const Arguments& args, u32 number) {
+    const u32 chunks = args.chunks;
+    const i64 least = chunks == 1 ? args.rows : args.rows / chunks, longer = args.rows - least * chunks;
+    item = number / chunks, index = number % chunks;
+    start = index * least + lesser(index, longer), rows = least + (index < longer);
+  }
+};
+
+INLINE int my_column() { return threadIdx.x % LANES; }
+INLINE int my_group() { return threadIdx.x / LANES; }
+INLINE int row_of(int slot) { return slot * GROUPS + my_group(); }
+
+// This thread's first pack of a chunk's reflectors. Its others follow BLOCK packs apart.
+INLINE Pack<T, PACK>* my_reflectors(const Arguments& args, u32 number) {
+  return reinterpret_cast<Pack<T, PACK>*>(args.reflectors + i64(number) * (BLOCK * SLOTS)) + threadIdx.x;
+}
+
+// plan.rs knows this struct's size. Steps alternate between the two copies.
+struct Storage {
+  struct Step {
+    alignas(PACK_BYTES) T column[GROUPS][SLOTS + PACK];
+    T partial[PARTS][LANES], head[LANES];
+  } steps[2];
+  BlockScratch scratch;
+};
+
+// Gives each thread its group's part of column k.
+INLINE void broadcast(T (&x)[SLOTS], const T (&mine)[SLOTS], int k, Storage::Step& step) {
+  if (my_column() == k) write_packed<PACK>(step.column[my_group()], mine);
+  if (LANES <= WARP) __syncwarp();
+  else __syncthreads();
+  read_packed<PACK>(x, step.column[my_group()]);
+}
+
+// Begins x^H y over the chunk's rows, for each column y. It is a barrier.
+INLINE void start_overlaps(const T (&x)[SLOTS], const T (&y)[SLOTS], Storage::Step& step) {
+  T sums[2] = {};
+  UNROLL for (int s = 0; s < SLOTS; ++s) sums[s % 2] = plus_overlap(sums[s % 2], x[s], y[s]);
+  T sum = sums[0] + sums[1];
+  UNROLL for (int distance = LANES; distance < WARP; distance *= 2) {
+    sum = sum + from_lane<WARP>(sum, threadIdx.x % WARP ^ distance);
+  }
+  if (threadIdx.x % WARP < LANES) step.partial[threadIdx.x / (BLOCK / PARTS)][my_column()] = sum;
+  __syncthreads();
+}
+
+INLINE T overlap_with(int column, const Storage::Step& step) {
+  T sum = step.partial[0][column];
+  UNROLL for (int part = 1; part < PARTS; ++part) sum = sum + step.partial[part][column];
+  return sum;
+}

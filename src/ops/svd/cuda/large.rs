@@ -1,0 +1,227 @@
+//! Large matrices, on cuSOLVER and cuBLAS in double precision.
+//!
+//! Single precision goes through the Gram matrix: XᴴX = V S² Vᴴ, and L is X V with its columns normalised,
+//! or orthonormalised where that would not be enough. Double precision has no digits to spare for squaring,
+//! and takes cuSOLVER's own SVD of each matrix.
+
+use super::solver::{Matrices, Solver, Vectors};
+use super::{Factors, Job, Part, Parts, Place, Problem, THREADS, Task};
+use crate::cpu::{Real, filled};
+use crate::cuda::{Kernel, Queue, Reporter, Source, WARP, source};
+use crate::error::{Result, ensure};
+use crate::tensor::{Float, Operand};
+
+static LARGE: Source = source!("large.cu", "large.cuh", "svd.cuh", "arithmetic.cuh");
+
+/// As in `large.cuh`.
+const SHARE: usize = 8 * THREADS;
+
+/// Mirrors `Step` in `large.cu`.
+#[derive(Clone, Copy)]
+enum Step {
+    Measure,
+    Pack,
+    Judge,
+    Weigh,
+    Orient,
+    Unpack,
+}
+
+/// Mirrors `Arguments` in `large.cuh`, which says what each array holds.
+#[repr(C)]
+struct Arguments {
+    part: Part,
+    x: Place,
+    left: Place,
+    values: Place,
+    right: Place,
+    info: Operand,
+    reporter: Reporter,
+    rtol: f64,
+    job: usize,
+    m: usize,
+    n: usize,
+    width: usize,
+    largest: usize,
+    packed: usize,
+    u: usize,
+    v: usize,
+    spectrum: usize,
+    diagonal: usize,
+    weights: usize,
+    status: usize,
+    pivots: usize,
+}
+
+struct Pipeline<'a, 'q> {
+    problem: Problem,
+    queue: &'a mut Queue<'q>,
+    solver: Solver<'q>,
+    arguments: Arguments,
+    /// Bytes in an element of the workspace.
+    size: usize,
+    x: Matrices,
+    u: Matrices,
+    v: Matrices,
+    /// For one item at a time: a copy of X or a QR's factors, and the status of a routine that cannot fail.
+    spare: usize,
+    unused_status: usize,
+}
+
+pub fn enqueue(task: &Task, queue: &mut Queue) -> Result<()> {
+    let Task { problem, operands, rtol, .. } = *task;
+    let (Problem { job, float, m, n, .. }, width) = (problem, problem.width());
+    ensure!(m < i32::MAX as usize, Unsupported, "a has a side of {m}; cuSOLVER takes fewer than 2^31 - 1");
+    let complex = matches!(float, Float::C64 | Float::C128);
+    let (size, by_gram) = (if complex { 16 } else { 8 }, float.real() == Float::F32);
+    // The eigensolver's scratch is a few times its matrices.
+    let parts = Parts::new(operands.batch, (m * (n + width) + 4 * n * n).saturating_mul(size));
+    let factors = Factors::new(task, queue, parts.length)?;
+    let mut matrices = |rows: usize, columns: usize| -> Result<Matrices> {
+        let address = queue.carve(parts.length, (rows * columns).saturating_mul(size))?;
+        Ok(Matrices { address, rows, columns, pitch: rows * columns })
+    };
+    let (x, u, v) = (matrices(m, n)?, matrices(m, if job == Job::Values { 0 } else { width })?, matrices(n, n)?);
+    let mut each = |bytes| queue.carve(parts.length, bytes);
+    let arguments = Arguments {
+        part: Part { batch: operands.batch, first: 0, count: 0 },
+        x: Place::tensor(operands.x),
+        left: factors.left,
+        values: Place::tensor(operands.values),
+        right: factors.right,
+        info: operands.info,
+        rtol,
+        job: job as usize,
+        m,
+        n,
+        width,
+        largest: each(size_of::<u64>())?,
+        packed: x.address,
+        u: u.address,
+        v: v.address,
+        spectrum: each(n * size_of::<f64>())?,
+        diagonal: each(n * size)?,
+        weights: each(n * size)?,
+        status: each(size_of::<i32>())?,
+        pivots: each(n * size_of::<i64>())?,
+        reporter: queue.reporter,
+    };
+    let (spare, unused_status) = (queue.carve(if by_gram { 1 } else { m }, n * size)?, queue.carve(1, 4)?);
+    let solver = Solver::new(queue, complex)?;
+    let mut pipeline = Pipeline { problem, queue, solver, arguments, size, x, u, v, spare, unused_status };
+    pipeline.reserve(parts.length, by_gram)?;
+
+    for part in parts.iter() {
+        pipeline.arguments.part = part;
+        pipeline.queue.fill(pipeline.arguments.largest, 0, part.count * size_of::<u64>())?;
+        pipeline.launch(Step::Measure, m * n)?;
+        pipeline.launch(Step::Pack, m * n)?;
+        if by_gram { pipeline.by_gram() } else { pipeline.one_by_one() }?;
+        pipeline.launch(Step::Judge, 1)?;
+        if job.gives_factors() {
+            pipeline.launch(Step::Unpack, m * width)?;
+            factors.fix_signs(problem, part, pipeline.queue)?;
+        } else if job != Job::Values {
+            pipeline.product()?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the columns of X V are orthogonal enough for single precision, given -S² in ascending order.
+/// The cosine of columns i and j is about eps s₁² / (sᵢ sⱼ).
+fn needs_no_qr(spectrum: &[f64], rows: usize) -> bool {
+    let (largest, smallest) = (-spectrum[0], -spectrum[spectrum.len() - 1]);
+    let cosines: f64 = spectrum.iter().map(|square| f64::EPS * largest / (-square * smallest).sqrt()).sum();
+    smallest > 0.0 && cosines < rows.min(2 * spectrum.len()) as f64 * f64::from(f32::EPS) / 4.0
+}
+
+impl Pipeline<'_, '_> {
+    /// Gives each item the blocks for so many entries.
+    fn launch(&mut self, step: Step, entries: usize) -> Result<()> {
+        let kernel = Kernel::new(&LARGE, THREADS, WARP * size_of::<u64>()).with("STEP", step as usize);
+        let blocks = self.arguments.part.count * entries.div_ceil(SHARE);
+        self.queue.launch(&kernel.with_type("Stored", self.problem.float.cuda_name()), blocks, &self.arguments)
+    }
+
+    fn vectors(&self) -> Vectors {
+        match self.problem.job {
+            Job::Values => Vectors::None,
+            Job::Full => Vectors::Full,
+            _ => Vectors::Thin,
+        }
+    }
+
+    fn reserve(&mut self, count: usize, by_gram: bool) -> Result<()> {
+        let (Self { solver, x, u, v, .. }, vectors) = (&*self, self.vectors());
+        let mut needs = vec![match by_gram {
+            true => solver.eigen_needs(count, *v, vectors != Vectors::None)?,
+            false => solver.svd_needs(*x, vectors)?,
+        }];
+        if vectors != Vectors::None {
+            needs.push(if by_gram { solver.orthonormalise_needs(*u, x.columns) } else { solver.polar_svd_needs(*x, vectors) }?);
+        }
+        if self.problem.job == Job::Rotation {
+            needs.push(solver.lu_needs(*x)?);
+        }
+        self.solver.reserve(self.queue, &needs)
+    }
+
+    fn by_gram(&mut self) -> Result<()> {
+        let Self { problem: Problem { job, m, n, .. }, x, u, v, size, .. } = *self;
+        let Arguments { part: Part { count, .. }, spectrum, diagonal, status, .. } = self.arguments;
+        // Negated, so that ascending eigenvalues are descending singular values.
+        self.solver.multiply(count, v, -1.0, [(x, true), (x, false)])?;
+        self.solver.eigen(count, v, job != Job::Values, spectrum, status)?;
+        if job == Job::Values {
+            return Ok(());
+        }
+        self.queue.fill(diagonal, 0xff, count * n * size)?;
+        self.solver.multiply(count, Matrices { columns: n, ..u }, 1.0, [(x, false), (v, false)])?;
+        let mut spectra = filled(count * n, 0.0)?;
+        self.solver.download(&mut spectra, spectrum)?;
+        for (index, spectrum) in spectra.chunks_exact(n).enumerate() {
+            if job == Job::Full || !needs_no_qr(spectrum, m) {
+                let (q, diagonal) = (self.solver.item(u, index), diagonal + index * n * size);
+                self.solver.orthonormalise(q, n, diagonal, self.spare, self.unused_status)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn one_by_one(&mut self) -> Result<()> {
+        let (vectors, copy) = (self.vectors(), Matrices { address: self.spare, ..self.x });
+        for index in 0..self.arguments.part.count {
+            let [x, u, v] = [self.x, self.u, self.v].map(|batch| self.solver.item(batch, index));
+            let s = self.arguments.spectrum + index * x.columns * size_of::<f64>();
+            let status = self.arguments.status + index * size_of::<i32>();
+            if vectors != Vectors::None {
+                self.solver.assign(copy, x, false)?;
+                if self.solver.polar_svd(copy, vectors, [u.address, s, v.address], status)? {
+                    continue;
+                }
+            }
+            self.solver.svd(x, vectors, [u.address, s, copy.address], status)?;
+            if vectors != Vectors::None {
+                self.solver.assign(v, Matrices { address: copy.address, ..v }, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn product(&mut self) -> Result<()> {
+        let Self { problem: Problem { job, m, n, .. }, x, u, v, .. } = *self;
+        let count = self.arguments.part.count;
+        self.launch(Step::Weigh, n * n)?;
+        self.solver.multiply(count, x, 1.0, [(u, false), (v, true)])?;
+        if job == Job::Rotation {
+            for index in 0..count {
+                let pivots = self.arguments.pivots + index * n * size_of::<i64>();
+                self.solver.lu(self.solver.item(x, index), pivots, self.unused_status)?;
+            }
+            self.launch(Step::Orient, 1)?;
+            self.solver.multiply(count, x, 1.0, [(u, false), (v, true)])?;
+        }
+        self.launch(Step::Unpack, m * n)
+    }
+}

@@ -1,0 +1,87 @@
+// Reduces each chunk to its R, and keeps the reflectors.
+#include "chunk.cuh"
+
+// With entries scaled to about 1, a column whose squared norm below the diagonal is under this needs no
+// reflection.
+constexpr Real NEGLIGIBLE = 256 * TINY<Real> / EPS<Real> / EPS<Real>;
+
+// Loads this thread's entries, scaled to about 1. Gives what they were divided by.
+INLINE Real load_scaled(T (&a)[SLOTS], const Arguments& args, const Chunk& chunk, BlockScratch& scratch) {
+  const Matrix<Outer> x = args.part.matrix(args.outer, chunk.item);
+  const Outer* from = x.at(chunk.start + my_group(), my_column());
+  const int rows = my_column() < N ? chunk.rows : 0;
+  UNROLL for (int s = 0; s < SLOTS; ++s, from += GROUPS * x.row_stride) {
+    a[s] = row_of(s) < rows ? widen(load(from)) : T{};
+  }
+  Real largest = 0;
+  if (!args.outer_scales) {
+    UNROLL for (int s = 0; s < SLOTS; ++s) largest = max_part(largest, a[s]);
+    largest = block_max(largest, scratch);
+    UNROLL for (int s = 0; s < SLOTS; ++s) a[s] = a[s] * scale_of(largest).down;
+  } else {
+    const Real* scales = args.outer_scales + (chunk.item * args.rows + chunk.start) / N;
+    const u32 skipped = chunk.start % N;
+    for (u32 r = threadIdx.x; r * N < skipped + chunk.rows; r += BLOCK) largest = max_part(largest, scales[r]);
+    largest = block_max(largest, scratch);
+    UNROLL for (int s = 0; s < SLOTS; ++s) {
+      if (row_of(s) < rows) a[s] = a[s] * (scales[(skipped + row_of(s)) / N] * scale_of(largest).down);
+    }
+  }
+  return is_finite(largest) ? scale_of(largest).up : not_a_number<Real>();
+}
+
+BATCHLA_KERNEL(Arguments, RESIDENT) {
+  Storage& storage = shared<Storage>();
+  const Chunk chunk(args, blockIdx.x);
+  const int j = my_column();
+  T a[SLOTS];
+  const Real scale = load_scaled(a, args, chunk, storage.scratch);
+  if (threadIdx.x == 0) args.inner_scales[blockIdx.x] = scale;
+  T* r = args.part.matrix(args.inner, chunk.item).at(chunk.index * N, j);
+
+  // A finished row leaves the registers for R, and zeros take its place, so no step needs a mask. Column k
+  // keeps its reflector, which lacks only its first entry and the factor sqrt(own_weight).
+  Real own_weight = 0;
+  T own_lead{};
+  NO_UNROLL for (u32 k = 0; k < N; ++k) {
+    Storage::Step& step = storage.steps[k % 2];
+    if (my_group() == k % GROUPS && j >= k) {
+      // As a bit: given an index, the compiler would move the column out of registers.
+      const u32 slot = 1u << k / GROUPS;
+      T entry = a[0];
+      UNROLL for (int s = 0; s < TOP_SLOTS; ++s) {
+        const bool here = slot >> s & 1;
+        entry = here ? a[s] : entry, a[s] = here ? T{} : a[s];
+      }
+      step.head[j] = entry;
+    }
+    T x[SLOTS];
+    broadcast(x, a, k, step);
+    start_overlaps(x, a, step);
+    const T overlap = overlap_with(j, step), corner = step.head[k], head = step.head[j];
+    const Real tail = real_part(LANES <= WARP ? from_lane<lesser(LANES, WARP)>(overlap, k) : overlap_with(k, step));
+
+    // The reflector is (corner + phase norm, x), and it turns the column into -phase norm.
+    const bool reflects = tail > NEGLIGIBLE;
+    const T phase = !IS_COMPLEX<T> || square(corner) > TINY<Real> ? phase_of(corner) : from_real<T>(1);
+    const Real squared_norm = plus_square(tail, corner), norm = sqrt(squared_norm);
+    const T lead = corner + phase * norm;
+    const Real weight = reflects ? 2 / plus_square(tail, lead) : 0;
+    const T multiple = j > k ? plus_overlap(overlap, lead, head) * weight : T{};
+    UNROLL for (int s = 0; s < SLOTS; ++s) a[s] = minus_product(a[s], multiple, x[s]);
+    if (j == k) own_weight = weight, own_lead = lead;
+    if (my_group() == k % GROUPS && j < N) {
+      r[k * N] = j < k ? T{} : j == k && reflects ? phase * -norm : minus_product(head, multiple, lead);
+    }
+  }
+
+  if (!args.reflectors) return;
+  UNROLL for (int s = 0; s < TOP_SLOTS; ++s) a[s] = row_of(s) == j ? own_lead : a[s];
+  Pack<T, PACK>* to = my_reflectors(args, blockIdx.x);
+  const Real factor = sqrt(own_weight);
+  UNROLL for (int s = 0; s < SLOTS; s += PACK) {
+    Pack<T, PACK> pack;
+    UNROLL for (int e = 0; e < PACK; ++e) pack.at[e] = (args.conjugated ? conjugate(a[s + e]) : a[s + e]) * factor;
+    to[s / PACK * BLOCK] = pack;
+  }
+}

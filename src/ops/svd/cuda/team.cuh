@@ -1,0 +1,146 @@
+// The steps before and after Jacobi in the pairs kernel. Each matrix lies in tiles, and has a team of G lanes
+// in each of the block's W warps. Every thread of the block must take part in every step.
+#pragma once
+#include "jacobi.cuh"
+
+constexpr int W = BLOCK / WARP, MATRICES = WARP / G, TEAM = G * W;
+
+// Odd pitches keep both rows and columns clear of bank conflicts.
+struct Tiles {
+  T left[M][WIDTH | 1];
+  T right[HAS_VECTORS ? N : 1][N | 1];
+  T product[JOB == ROTATION ? N : 1][JOB == ROTATION ? N | 1 : 1];
+};
+
+// The small things that a team shares.
+struct Notes {
+  T overlaps[WIDTH];
+  Real squares[N], weights[N], covered[M];
+  // The top word of the largest entry; then the columns that are not negligible.
+  u32 largest, strong;
+  int failed;
+};
+
+struct Team {
+  Tiles& tiles;
+  Notes& notes;
+  // This thread's place in it. A thread that has no matrix gets one beyond every loop's end.
+  int member;
+  // X's rows and L's columns; M and WIDTH include padding.
+  int rows, width;
+
+  template <class Body>
+  INLINE void each(int count, Body body) const {
+    NO_UNROLL for (int index = member; index < count; index += TEAM) body(index);
+  }
+
+  // Makes L's columns from `first` on orthonormal to those before. One that lies mostly in their span gives
+  // way to the unit vector that lies least in it.
+  INLINE void complete(int first) const {
+    if (!__syncthreads_or(first < width)) return;
+    auto& left = tiles.left;
+    each(rows, [&](int i) {
+      Real sum = 0;
+      NO_UNROLL for (int k = 0; k < lesser(first, width); ++k) sum = plus_square(sum, left[i][k]);
+      NO_UNROLL for (int k = N; k < width; ++k) left[i][k] = T{};
+      notes.covered[i] = sum;
+    });
+    NO_UNROLL for (int j = 0; j < width; ++j) {
+      if (!__syncthreads_or(j >= first)) continue;
+      const int my_rows = j >= first ? rows : 0;
+      NO_UNROLL for (int pass = 0; pass < 3; ++pass) {
+        each(j >= first ? j : 0, [&](int k) {
+          T sum{};
+          _Pragma("unroll 4") for (int i = 0; i < rows; ++i) sum = plus_overlap(sum, left[i][k], left[i][j]);
+          notes.overlaps[k] = sum;
+        });
+        __syncthreads();
+        each(my_rows, [&](int i) {
+          T x = left[i][j];
+          _Pragma("unroll 4") for (int k = 0; k < j; ++k) x = minus_product(x, notes.overlaps[k], left[i][k]);
+          left[i][j] = x;
+        });
+        __syncthreads();
+        Real rest = 0, lowest = 2;
+        int least = 0;
+        _Pragma("unroll 4") for (int i = 0; i < (member < my_rows ? rows : 0); ++i) {
+          rest = plus_square(rest, left[i][j]);
+          if (notes.covered[i] < lowest) lowest = notes.covered[i], least = i;
+        }
+        __syncthreads();
+        each(my_rows, [&](int i) {
+          const T x = pass == 0 && rest < Real(0.5) ? from_real<T>(i == least) : left[i][j] * (1 / sqrt(rest));
+          left[i][j] = x;
+          if (pass == 2) notes.covered[i] = plus_square(notes.covered[i], x);
+        });
+        __syncthreads();
+      }
+    }
+  }
+
+  INLINE void fix_signs() const {
+    each(TRANSPOSED ? width : N, [&](int j) {
+      const auto vh = [&](int i) -> T& { return TRANSPOSED ? tiles.left[i][j] : tiles.right[i][j]; };
+      const auto u = [&](int i) -> T& { return TRANSPOSED ? tiles.right[i][j] : tiles.left[i][j]; };
+      constexpr int VH_LENGTH = TRANSPOSED ? M : N, U_LENGTH = TRANSPOSED ? N : M;
+      Real bar = 0;
+      _Pragma("unroll 8") for (int i = 0; i < VH_LENGTH; ++i) bar = fmax(bar, square(vh(i)));
+      int place = 0;
+      _Pragma("unroll 8") for (int i = VH_LENGTH - 1; i >= 0; --i) {
+        place = square(vh(i)) >= LEADING * bar ? i : place;
+      }
+      const T phase = phase_of(vh(place));
+      _Pragma("unroll 8") for (int i = 0; i < VH_LENGTH; ++i) vh(i) = vh(i) * conjugate(phase);
+      vh(place) = from_real<T>(real_part(vh(place)));
+      _Pragma("unroll 8") for (int i = 0; i < (j < N ? U_LENGTH : 0); ++i) u(i) = u(i) * phase;
+    });
+    __syncthreads();
+  }
+
+  // Makes det(L Z^T) = +1 at the cost of the smallest value's sign.
+  INLINE void orient() const {
+    auto& q = tiles.product;
+    each(N * N, [&](int e) { q[e / N][e % N] = product(tiles, e / N, e % N); });
+    Real sign = 1;
+    NO_UNROLL for (int k = 0; k < N; ++k) {
+      __syncthreads();
+      const Real pivot = real_part(q[k][k]), factor = elimination_factor(pivot);
+      sign *= copysign(Real(1), pivot);
+      each(N - k - 1, [&](int below) {
+        const int i = k + 1 + below;
+        const T multiple = q[i][k] * factor;
+        _Pragma("unroll 4") for (int j = k + 1; j < N; ++j) q[i][j] = minus_product(q[i][j], multiple, q[k][j]);
+      });
+    }
+    each(N, [&](int i) { tiles.right[i][N - 1] = tiles.right[i][N - 1] * sign; });
+    __syncthreads();
+  }
+
+  // An entry of L Z^T.
+  static INLINE T product(const Tiles& tiles, int i, int j) {
+    T sum{};
+    _Pragma("unroll 8") for (int k = 0; k < N; ++k) sum = plus_product(sum, tiles.left[i][k], tiles.right[j][k]);
+    return sum;
+  }
+};
+
+// Calls body(matrix, row, column, element) on the entries of the block's `count` matrices of `place`, in the
+// order in which they lie in memory. Only the first `rows` and `columns` exist.
+template <int ROWS, int COLUMNS, class S, class Body>
+INLINE void each_entry(const Place<S>& place, S* const* starts, int count, int rows, int columns, Body body) {
+  const auto length = [](i64 stride) { return stride < 0 ? -stride : stride; };
+  const bool by_columns = length(place.row_stride) < length(place.column_stride);
+  const auto visit = [&](u32 matrix, u32 i, u32 j) {
+    if (i < rows && j < columns) body(matrix, i, j, starts[matrix] + i * place.row_stride + j * place.column_stride);
+  };
+  constexpr int ENTRIES = ROWS * COLUMNS;
+  if (by_columns) {
+    _Pragma("unroll 4") for (u32 e = threadIdx.x; e < count * ENTRIES; e += BLOCK) {
+      visit(e / ENTRIES, e % ROWS, e % ENTRIES / ROWS);
+    }
+  } else {
+    _Pragma("unroll 4") for (u32 e = threadIdx.x; e < count * ENTRIES; e += BLOCK) {
+      visit(e / ENTRIES, e % ENTRIES / COLUMNS, e % COLUMNS);
+    }
+  }
+}

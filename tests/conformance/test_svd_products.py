@@ -1,0 +1,93 @@
+"""The pseudo-inverse and the polar factor."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from support import matrices, svd
+from support.accuracy import assert_accurate, norm_1, precise, ratio
+from support.svd import adjoint, cases, on_each_path, polar, pseudo_invert
+
+on_square_paths = cases(
+    [("float32", 2, 2), ("float32", 3, 3), ("float64", 4, 4), ("float16", 11, 11)],
+    [("float32", 130, 130), ("float64", 129, 129)],
+    [("float32", 1, 1), ("float32", 64, 64), ("float64", 100, 100)],
+)
+
+
+def double(a):
+    return a.astype(np.complex128 if a.dtype.kind == "c" else np.float64)
+
+
+@on_each_path
+def test_pinv_matches_numpy(target, dtype, m, n):
+    rng, k = np.random.default_rng(0), min(m, n)
+    spectra = [np.linspace(4, 1, rank) for rank in (k, k - 1, 1)]
+    a = np.stack([matrices.with_spectrum(rng, values, m, n, dtype) for values in spectra]).astype(dtype)
+    x, info = pseudo_invert(target, a, rtol=0.01, layouts=("transposed", "padded"))
+    expected = np.linalg.pinv(double(a), 0.01)
+    assert_accurate(ratio(norm_1(precise(x) - expected), max(m, n) * norm_1(expected) * svd.ulp(dtype)))
+    assert_array_equal(info, 0)
+
+
+@on_each_path
+def test_pinv_drops_values_up_to_rtol(target, dtype, m, n):
+    a = np.zeros((2, m, n), dtype)
+    default = max(m, n) * svd.ulp(matrices.real_dtype(dtype))
+    a[:, 0, 1], a[:, 1, 0] = 1024, [1024 * default * 2, 1024 * default / 2]
+    for rtol, kept in [(None, [1, 0]), (default / 4, [1, 1]), (0.5, [0, 0])]:
+        expected = np.zeros((2, n, m))
+        expected[:, 1, 0], expected[:, 0, 1] = 1 / 1024, kept / double(a[:, 1, 0]).real
+        x, info = pseudo_invert(target, a, rtol)
+        error = abs(double(x) - expected).max((1, 2))
+        assert (error <= 0.05 * expected.max((1, 2))).all(), rtol
+        assert_array_equal(info, 0)
+    assert_array_equal(pseudo_invert(target, a, rtol=1).pinv, 0)
+    assert_array_equal(pseudo_invert(target, 0 * a).pinv, 0)
+
+
+@on_each_path
+def test_the_polar_factor_is_orthonormal_and_leaves_a_positive_rest(target, dtype, m, n):
+    names, a = svd.kinds(m, n, dtype)
+    q, info = polar(target, a)
+    assert_array_equal(info, 0)
+    assert_array_equal(q[names.index("zero")], np.eye(m, n))
+    if m < n:
+        a, q = adjoint(a), adjoint(q)
+    assert_accurate(svd.orthogonality_ratio(q, max(m, n)), names)
+    # A = Q H, with H the positive semidefinite root of A^H A.
+    a = double(a) / np.maximum(abs(double(a)).max((1, 2), keepdims=True), 1e-307)
+    _, s, vh = np.linalg.svd(a, full_matrices=False)
+    error = norm_1(a - double(q) @ (adjoint(vh) * s[:, None, :] @ vh))
+    assert_accurate(ratio(error, max(m, n) * norm_1(a) * svd.ulp(dtype)), names)
+
+
+@on_square_paths
+def test_the_nearest_rotation(target, dtype, m, n):
+    names, a = svd.kinds(n, n, dtype, few=n > 64)
+    a = np.concatenate([a, a * np.where(np.arange(n) == 0, -1, 1).astype(dtype)])
+    q, info = polar(target, a, rotation=True)
+    assert_array_equal(info, 0)
+    assert_array_equal(q[names.index("zero")], np.eye(n))
+    assert_accurate(svd.orthogonality_ratio(q, n), names * 2)
+    assert_allclose(np.linalg.det(double(q)), 1, atol=0.1)
+    # The nearest rotation has the largest trace of Q^T A.
+    a = double(a) / np.maximum(abs(double(a)).max((1, 2), keepdims=True), 1e-307)
+    s = np.linalg.svd(a, compute_uv=False)
+    best = s[:, :-1].sum(-1) + s[:, -1] * np.linalg.slogdet(a)[0]
+    assert_accurate(ratio(abs(best - (double(q) * a).sum((1, 2))), n * s.sum(-1) * svd.ulp(dtype)), names * 2)
+
+
+def test_a_reflection_gives_up_its_smallest_value(target):
+    a = np.diag(np.float32([5, -3, 2]))
+    assert_allclose(polar(target, a).factor, np.diag([1, -1, 1]), atol=1e-6)
+    assert_allclose(polar(target, a, rotation=True).factor, np.diag([1, -1, -1]), atol=1e-6)
+
+
+@pytest.mark.sanitize
+@cases([("float32", 3, 3), ("float16", 11, 11), ("complex64", 9, 300)])
+def test_products_take_every_kind_of_stride(target, dtype, m, n):
+    a = svd.random(1, (5, m, n), dtype)
+    rotation, layouts = m == n, ("reversed", "fortran")
+    assert_array_equal(polar(target, a, rotation, layouts).factor, polar(target, a, rotation).factor)
+    assert_array_equal(pseudo_invert(target, a, layouts=layouts).pinv, pseudo_invert(target, a).pinv)

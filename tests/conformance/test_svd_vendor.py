@@ -1,0 +1,41 @@
+"""The path through cuSOLVER on the emulator, with NumPy standing in for the vendor's routines."""
+
+import pytest
+
+from support import run_python
+
+CHECKS = """
+import numpy as np
+from support import svd, svd_vendor
+from support.target import Target
+
+svd_vendor.install()
+target, (m, n) = Target("emulator"), {shape}
+names, a = svd.kinds(m, n, "{dtype}", few=True)
+svd.assert_decomposes(a, svd.decompose(target, a, layouts=("transposed", "padded")), names)
+svd.assert_decomposes(a[:3], svd.decompose(target, a[:3], full=True), names)
+
+a = a[:3]
+a[2, 5, 7] = np.nan
+wide, tolerance = a[0].astype(complex), 1e4 * svd.ulp(a.dtype)
+u, s, vh = np.linalg.svd(wide, full_matrices=False)
+_, values, _, info = svd.decompose(target, a, u=False, vh=False)
+pairs = [((values, info), s), (svd.pseudo_invert(target, a), np.linalg.pinv(wide)), (svd.polar(target, a), u @ vh)]
+if m == n:
+    for sign in (1, -1):
+        a[0, 0] *= sign
+        u[0] *= sign
+        turn = np.where(np.arange(n) == n - 1, np.linalg.det(u @ vh).real, 1)
+        pairs.append((svd.polar(target, a, rotation=True), (u * turn) @ vh))
+for (result, info), expected in pairs:
+    assert info.tolist() == [[0, 0], [0, 0], [-1, 0]] and np.isnan(result[2]).all()
+    assert abs(result[0] - expected).max() < tolerance * abs(expected).max()
+print(len(pairs))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.emulator
+@pytest.mark.parametrize(("dtype", "shape", "results"), [("float32", (130, 130), 5), ("complex128", (65, 70), 3)])
+def test_the_kernels_around_cusolver(dtype, shape, results):
+    assert run_python(CHECKS.format(dtype=dtype, shape=shape)) == str(results)
