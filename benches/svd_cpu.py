@@ -39,7 +39,9 @@ def main() -> int:
         accurate = np.allclose(u * s[:, None] @ vh, a, rtol=0, atol=tolerance)
         accurate &= np.allclose(s, np.linalg.svd(a, compute_uv=False), rtol=0, atol=tolerance)
         all_accurate &= accurate
-        us, numpy_us = (time_us(functools.partial(m.svd, a, False), lambda: None) for m in (batchla, np.linalg))
+        us, numpy_us = (
+            time_us(functools.partial(m.svd, a, False), lambda: None) for m in (batchla, np.linalg)
+        )
         target, fast = (f"≥ {case.speedup:g}x", numpy_us >= case.speedup * us) if case.speedup else ("", None)
         table.add(case.name, us, numpy_us, f"{numpy_us / us:.1f}x", target, verdict(accurate, fast))
     return 0 if all_accurate else 1

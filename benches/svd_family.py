@@ -82,7 +82,9 @@ def svd(case: Case) -> Workload:
         rivals["gesvda"] = lambda: gesvda(a)
     k = min(a.shape[-2:])
     moved = 2 * a.nbytes + a.nbytes // max(a.shape[-2:]) * (k + 1)
-    return Workload(lambda: batchla.svd(a, full_matrices=False, errors="defer"), rivals, ratio, floor_us(moved), shares)
+    return Workload(
+        lambda: batchla.svd(a, full_matrices=False, errors="defer"), rivals, ratio, floor_us(moved), shares
+    )
 
 
 def svdvals(case: Case) -> Workload:

@@ -1,4 +1,4 @@
-"""Times the SVD's relatives and awkward inputs on a GPU, each against the plain thin SVD of the same sizes."""
+"""Times the SVD's relatives and awkward inputs on a GPU, each against the plain thin SVD."""
 
 import argparse
 import contextlib
@@ -39,7 +39,9 @@ def main() -> int:
     parser.add_argument("sizes", nargs="*", default=SIZES, help="such as 2048x64x64")
     parser.add_argument("--output", type=Path, help="also write the table here")
     options = parser.parse_args()
-    table = Table(torch.cuda.get_device_name(), ["case", "µs", "test ratio", "of plain", "target", ""], options.output)
+    table = Table(
+        torch.cuda.get_device_name(), ["case", "µs", "test ratio", "of plain", "target", ""], options.output
+    )
     all_accurate = True
     for sizes in options.sizes:
         plain, _ = time_case(f"svd/f32/{sizes}")
@@ -48,7 +50,14 @@ def main() -> int:
             all_accurate &= ratio < THRESHOLD
             with contextlib.suppress(batchla.LinAlgError):
                 batchla.check()
-            table.add(name, us, ratio, f"{us / plain:.2f}", f"≤ {limit}", verdict(ratio < THRESHOLD, us <= limit * plain))
+            table.add(
+                name,
+                us,
+                ratio,
+                f"{us / plain:.2f}",
+                f"≤ {limit}",
+                verdict(ratio < THRESHOLD, us <= limit * plain),
+            )
     return 0 if all_accurate else 1
 
 

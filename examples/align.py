@@ -47,6 +47,7 @@ found = batchla.polar_factor(covariance, rotation=True)
 print(f"polar_factor took {1e3 * (time.perf_counter() - start):.2f} ms")
 
 error = abs(found - turns)
-print(f"The rotations' entries are off by {float(error.mean()):.1e} on average, {float(error.max()):.1e} at most")
-assert error.mean() < NOISE
-assert error.max() < 100 * NOISE
+mean, worst = float(error.mean()), float(error.max())
+print(f"The rotations' entries are off by {mean:.1e} on average, {worst:.1e} at most")
+assert mean < NOISE
+assert worst < 100 * NOISE

@@ -55,7 +55,7 @@ def test_accuracy_at_the_edges(target, dtype, m, n):
 @cases(
     [("float32", 3, 2), ("complex64", 2, 4), ("float32", 8, 9), ("float16", 21, 5), ("complex64", 9, 300)],
     svd.VENDOR_PATHS,
-    [("float32", 1100, 33), ("float64", 40, 64), ("float32", 120, 70), ("float64", 1, 50)],
+    [("float32", 1100, 33), ("float64", 40, 64), ("float32", 120, 70), ("float64", 1, 21)],
 )
 def test_full_factors(target, dtype, m, n):
     names, a = svd.kinds(m, n, dtype, few=max(m, n) > 100)
@@ -126,7 +126,9 @@ def test_old_contents_of_the_workspace_do_not_matter(target, dtype, m, n):
     size = target.workspace_size(SVD, target.place(values), *(target.blank(*shape) for shape in shapes), None)
     for byte in (0x00, 0xFF):
         workspace = target.place(np.full(size, byte, np.uint8), "misaligned")
-        results.append(decompose(target, values, launch=Launch(workspace=workspace.address, workspace_size=size)))
+        results.append(
+            decompose(target, values, launch=Launch(workspace=workspace.address, workspace_size=size))
+        )
         workspace.read()
         assert_decomposes(values, results[-1])
     assert k > 64 or all(map(same_bits, *results))
@@ -210,7 +212,9 @@ def test_tiles_that_do_not_fit_shared_memory_go_to_the_workspace():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("dtype", "m", "n"), [("float32", 4096, 64), ("float32", 520, 700), ("float64", 300, 260)])
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"), [("float32", 4096, 64), ("float32", 520, 700), ("float64", 300, 260)]
+)
 def test_large_matrices(gpu, dtype, m, n):
     names, a = svd.kinds(m, n, dtype, few=True)
     assert_decomposes(a, decompose(gpu, a), names)

@@ -128,7 +128,13 @@ except target.Refused as refusal:
 
 def buffers(gpu, dtype, m, n):
     k = min(m, n)
-    shapes = [((m, n), dtype), ((m, k), dtype), ((k,), svd.value_dtype(dtype)), ((k, n), dtype), ((2,), "int32")]
+    shapes = [
+        ((m, n), dtype),
+        ((m, k), dtype),
+        ((k,), svd.value_dtype(dtype)),
+        ((k, n), dtype),
+        ((2,), "int32"),
+    ]
     return [gpu.blank(*shape) for shape in shapes]
 
 
@@ -144,7 +150,11 @@ def test_our_own_kernels_can_be_captured(gpu, dtype, m, n):
 
 def test_cusolver_is_refused_under_a_capture_which_stays_valid(gpu):
     gpu.load_vendor_libraries()
-    large, small, stream = buffers(gpu, "float32", 200, 200), buffers(gpu, "float32", 3, 3), gpu.driver.new_stream()
+    large, small, stream = (
+        buffers(gpu, "float32", 200, 200),
+        buffers(gpu, "float32", 3, 3),
+        gpu.driver.new_stream(),
+    )
 
     def body():
         with pytest.raises(Refused, match=r"UNSUPPORTED: launch\.stream is being captured"):

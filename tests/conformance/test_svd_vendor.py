@@ -20,7 +20,8 @@ a[2, 5, 7] = np.nan
 wide, tolerance = a[0].astype(complex), 1e4 * svd.ulp(a.dtype)
 u, s, vh = np.linalg.svd(wide, full_matrices=False)
 _, values, _, info = svd.decompose(target, a, u=False, vh=False)
-pairs = [((values, info), s), (svd.pseudo_invert(target, a), np.linalg.pinv(wide)), (svd.polar(target, a), u @ vh)]
+pairs = [((values, info), s), (svd.polar(target, a), u @ vh)]
+pairs.append((svd.pseudo_invert(target, a), np.linalg.pinv(wide)))
 if m == n:
     for sign in (1, -1):
         a[0, 0] *= sign
@@ -36,6 +37,8 @@ print(len(pairs))
 
 @pytest.mark.slow
 @pytest.mark.emulator
-@pytest.mark.parametrize(("dtype", "shape", "results"), [("float32", (130, 130), 5), ("complex128", (65, 70), 3)])
+@pytest.mark.parametrize(
+    ("dtype", "shape", "results"), [("float32", (130, 130), 5), ("complex128", (65, 70), 3)]
+)
 def test_the_kernels_around_cusolver(dtype, shape, results):
     assert run_python(CHECKS.format(dtype=dtype, shape=shape)) == str(results)

@@ -26,7 +26,9 @@ def cases(own, vendor=(), gpu_only=(), marks=()):
     """Parametrises `target`, `dtype`, `m` and `n`. The emulator has no cuSOLVER, and compiles slowly."""
     listed = [pytest.param("emulator", *case, marks=[pytest.mark.emulator, *marks]) for case in own]
     listed += [pytest.param("cpu", *case, marks=marks) for case in (*own, *vendor)]
-    listed += [pytest.param("gpu", *case, marks=[pytest.mark.gpu, *marks]) for case in (*own, *vendor, *gpu_only)]
+    listed += [
+        pytest.param("gpu", *case, marks=[pytest.mark.gpu, *marks]) for case in (*own, *vendor, *gpu_only)
+    ]
     return pytest.mark.parametrize(("target", "dtype", "m", "n"), listed, indirect=["target"])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 #: Every parameter is an integer or a pointer, so one signature with enough of them forwards any call.
 _WORDS = [f"a{i}" for i in range(24)]
-_FORWARD = "int NAME({}) {{ long words[] = {{{}}}; return dispatch(\"NAME\", words); }}\n".format(
+_FORWARD = 'int NAME({}) {{ long words[] = {{{}}}; return dispatch("NAME", words); }}\n'.format(
     ", ".join(f"long {word}" for word in _WORDS), ", ".join(_WORDS)
 )
 _DISPATCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64))
@@ -27,7 +27,10 @@ def _array(address, dtype, count):
 
 
 def _matrices(address, dtype, rows, columns, leading, count=1, pitch=0):
-    rows, columns, leading, count, size = *map(_int, (rows, columns, leading, count)), np.dtype(dtype).itemsize
+    rows, columns, leading, count, size = (
+        *map(_int, (rows, columns, leading, count)),
+        np.dtype(dtype).itemsize,
+    )
     memory = _array(address, dtype, (count - 1) * pitch + leading * columns)
     return np.ndarray((count, rows, columns), dtype, memory, 0, (pitch * size, size, leading * size))
 
@@ -38,8 +41,13 @@ def _operand(op, address, dtype, rows, columns, *layout):
     return _matrices(address, dtype, rows, columns, *layout)
 
 
-def _gemm(dtype, _, a_op, b_op, m, n, k, alpha, a, lda, a_pitch, b, ldb, b_pitch, beta, c, ldc, c_pitch, count, *_r):
-    a, b = _operand(a_op, a, dtype, m, k, lda, count, a_pitch), _operand(b_op, b, dtype, k, n, ldb, count, b_pitch)
+def _gemm(
+    dtype, _, a_op, b_op, m, n, k, alpha, a, lda, a_pitch, b, ldb, b_pitch, beta, c, ldc, c_pitch, count, *_r
+):
+    a, b = (
+        _operand(a_op, a, dtype, m, k, lda, count, a_pitch),
+        _operand(b_op, b, dtype, k, n, ldb, count, b_pitch),
+    )
     _matrices(c, dtype, m, n, ldc, count, c_pitch)[...] = _array(alpha, dtype, 1) * (a @ b)
 
 
@@ -109,7 +117,9 @@ def _routines():
 
 def install():
     routines, folder = _routines(), tempfile.TemporaryDirectory()
-    text = "int (*dispatch)(const char*, long*);\n" + "".join(_FORWARD.replace("NAME", name) for name in routines)
+    text = "int (*dispatch)(const char*, long*);\n" + "".join(
+        _FORWARD.replace("NAME", name) for name in routines
+    )
     path = f"{folder.name}/libvendor.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", path], input=text, text=True, check=True)
 

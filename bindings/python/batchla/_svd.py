@@ -87,7 +87,9 @@ def _svd_call(a: Any, full: bool, outs: dict[str, Any], errors: Errors | None) -
         for name, axis, size in (("U", -1, m if full else k), ("Vh", -2, n if full else k)):
             if outs[name] is not None and outs[name].ndim == a.ndim > 1 and outs[name].shape[axis] != size:
                 shape = list(outs[name].shape)
-                raise ValueError(f"{name} has shape {shape}; full_matrices={full} needs {size} on axis {axis}")
+                raise ValueError(
+                    f"{name} has shape {shape}; full_matrices={full} needs {size} on axis {axis}"
+                )
     info = _info(call, outs, batch)
     return call, (a, u[0], s[0], vh[0], info[0]), (u[1], s[1], vh[1], info[1])
 
@@ -132,7 +134,12 @@ def svd(
     errors: Errors | None = None,
 ) -> Array: ...
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, *, out: Any = None, errors: Errors | None = None
+    a: Any,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    *,
+    out: Any = None,
+    errors: Errors | None = None,
 ) -> Any:
     """Decomposes each matrix of `a`, of shape (..., m, n), as U diag(S) Vh, with S descending.
 
@@ -167,7 +174,9 @@ def svdvals_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> SvdvalsR
     return SvdvalsResult(s, info)
 
 
-def pinv(a: Any, *, rtol: float | None = None, out: Array | None = None, errors: Errors | None = None) -> Array:
+def pinv(
+    a: Any, *, rtol: float | None = None, out: Array | None = None, errors: Errors | None = None
+) -> Array:
     """The pseudo-inverse of each matrix of `a`: shape (..., m, n) gives (..., n, m).
 
     Singular values up to `rtol` times the largest count as zero. By default `rtol` is max(m, n) times 2^-23,

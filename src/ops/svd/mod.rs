@@ -104,7 +104,8 @@ impl<const CODE: i32> Decomposition<CODE> {
         info.iter().try_for_each(|info| info.expect(DType::I32, shape, &[2]))?;
         let Problem { job, transposed, .. } = problem;
         let lacks = |view: Option<&View>| job.gives_factors() && view.is_none();
-        let (lacks_left, lacks_right) = if transposed { (lacks(vh), lacks(u)) } else { (lacks(u), lacks(vh)) };
+        let (lacks_left, lacks_right) =
+            if transposed { (lacks(vh), lacks(u)) } else { (lacks(u), lacks(vh)) };
         let (batch, [x, u, values, vh, info]) =
             Batch::new(shape, [(Some(&a), 2), (u, 2), (s, 1), (vh, 2), (info, 1)]);
         let (left, right) = match job {
@@ -123,7 +124,12 @@ fn is_full(factor: Option<&View>, a: &View, thin: [usize; 2], full: [usize; 2]) 
     let has = |item: [usize; 2]| factor.shape.iter().eq(batch.iter().chain(&item));
     if thin != full && !has(thin) && !has(full) {
         let [thin, full] = [thin, full].map(|item| [batch, &item].concat());
-        bail!(Shape, "{} has shape {:?}; expected {thin:?} (thin) or {full:?} (full)", factor.name, factor.shape);
+        bail!(
+            Shape,
+            "{} has shape {:?}; expected {thin:?} (thin) or {full:?} (full)",
+            factor.name,
+            factor.shape
+        );
     }
     factor.expect(a.dtype, batch, if has(thin) { &thin } else { &full })?;
     Ok(!has(thin))
@@ -164,7 +170,12 @@ impl PolarFactor {
         if rotation {
             let real = !matches!(problem.float, Float::C64 | Float::C128);
             ensure!(real, DType, "a has dtype {}; expected a real type for a rotation", a.dtype);
-            ensure!(rows == columns, Shape, "a has shape {:?}; expected square matrices for a rotation", a.shape);
+            ensure!(
+                rows == columns,
+                Shape,
+                "a has shape {:?}; expected square matrices for a rotation",
+                a.shape
+            );
         }
         out.expect(a.dtype, shape, &[rows, columns])?;
         Self::assemble(problem, 0.0, a, [Some(out), None, None, info])

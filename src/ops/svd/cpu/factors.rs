@@ -116,7 +116,8 @@ impl<W: Number> Factors<W> {
                 let square = dot(column, column).re();
                 if pass == 0 && square < 0.5 {
                     let covered = |i: usize| basis.iter().skip(i).step_by(m).map(|x| x.square()).sum::<f64>();
-                    let least = (0..m).map(|i| (covered(i), i)).fold((2.0, 0), |a, b| if b.0 < a.0 { b } else { a });
+                    let least =
+                        (0..m).map(|i| (covered(i), i)).fold((2.0, 0), |a, b| if b.0 < a.0 { b } else { a });
                     column.fill(W::zero());
                     column[least.1] = W::one();
                 } else {

@@ -3,12 +3,12 @@
 use super::factors::Factors;
 use super::number::Number;
 use crate::cpu::lanes::{LANES, Lanes, lanes, vectorised};
-use crate::cpu::{Real, filled};
+use crate::cpu::{Real, filled, specialise};
 use crate::error::Result;
 
-const MAX_SWEEPS: usize = 64;
+const MAX_SWEEPS: usize = 100;
 /// Columns whose squared norm is under this are not rotated; [`Factors::complete`] orthogonalises them.
-pub const NEGLIGIBLE: f64 = f64::EPS * f64::EPS / 65536.0;
+const NEGLIGIBLE: f64 = f64::EPS * f64::EPS / 65536.0;
 
 pub struct Jacobi<W> {
     m: usize,
@@ -36,27 +36,13 @@ impl<W: Number> Jacobi<W> {
 
     /// Gives the lanes that did not converge.
     pub fn run(&mut self) -> Lanes<bool> {
+        let Self { m, n, length, .. } = *self;
+        if m == n && length == 2 * n {
+            return specialise!(n, n => sweep(&mut self.columns, n, n, 2 * n); 2 3 4);
+        }
         vectorised(
             #[inline(always)]
-            || {
-                let mut moving = [true; LANES];
-                for _ in 0..MAX_SWEEPS {
-                    let mut moved = [false; LANES];
-                    for q in 1..self.n {
-                        let (before, rest) = self.columns.split_at_mut(q * self.length);
-                        for p in 0..q {
-                            let x = &mut before[p * self.length..][..self.length];
-                            let turned = rotate(x, &mut rest[..self.length], self.m, moving);
-                            moved = lanes(|l| moved[l] | turned[l]);
-                        }
-                    }
-                    moving = moved;
-                    if moving == [false; LANES] {
-                        break;
-                    }
-                }
-                moving
-            },
+            || sweep(&mut self.columns, m, n, length),
         )
     }
 
@@ -68,7 +54,8 @@ impl<W: Number> Jacobi<W> {
             *square = column(j).0.iter().map(|x| x[lane].square()).sum();
         }
         for (j, &square) in self.squares.iter().enumerate() {
-            let precedes = |(k, &other): (usize, &f64)| usize::from((other > square) | (other == square) & (k < j));
+            let precedes =
+                |(k, &other): (usize, &f64)| usize::from((other > square) | (other == square) & (k < j));
             let rank: usize = self.squares.iter().enumerate().map(precedes).sum();
             factors.values[rank] = square.sqrt();
             if length > m {
@@ -85,6 +72,27 @@ impl<W: Number> Jacobi<W> {
     }
 }
 
+/// Sweeps until every lane has converged. Gives the lanes that did not.
+#[inline(always)]
+fn sweep<W: Number>(columns: &mut [Lanes<W>], m: usize, n: usize, length: usize) -> Lanes<bool> {
+    let mut moving = [true; LANES];
+    for _ in 0..MAX_SWEEPS {
+        let mut moved = [false; LANES];
+        for p in 0..n {
+            let (x, rest) = columns[p * length..n * length].split_at_mut(length);
+            for y in rest.chunks_exact_mut(length) {
+                let turned = rotate(x, y, m, moving);
+                moved = lanes(|l| moved[l] | turned[l]);
+            }
+        }
+        moving = moved;
+        if moving == [false; LANES] {
+            break;
+        }
+    }
+    moving
+}
+
 /// Makes the first m entries of x and y orthogonal. Gives the lanes where that calls for another sweep.
 #[inline(always)]
 fn rotate<W: Number>(x: &mut [Lanes<W>], y: &mut [Lanes<W>], m: usize, moving: Lanes<bool>) -> Lanes<bool> {
@@ -96,8 +104,9 @@ fn rotate<W: Number>(x: &mut [Lanes<W>], y: &mut [Lanes<W>], m: usize, moving: L
     }
     let tolerance = 2.0 * (m + 16) as f64 * f64::EPS * f64::EPS;
     let (overlap, both) = (lanes(|l| xy[l].square()), lanes(|l| xx[l] * yy[l]));
-    let turn =
-        lanes(|l| moving[l] & (overlap[l] > tolerance * both[l]) & (xx[l] > NEGLIGIBLE) & (yy[l] > NEGLIGIBLE));
+    let turn = lanes(|l| {
+        moving[l] & (overlap[l] > tolerance * both[l]) & (xx[l] > NEGLIGIBLE) & (yy[l] > NEGLIGIBLE)
+    });
     if turn == [false; LANES] {
         return turn;
     }

@@ -62,7 +62,8 @@ INLINE RealOf<T> max_part(RealOf<T> largest, T x) {
     return largest;
   }
 #endif
-  else return max_or_nan(largest, fabs(x));
+  else
+    return max_or_nan(largest, fabs(x));
 }
 
 // 1 / sqrt(x) to an ulp or two, for normal x, with no branch.

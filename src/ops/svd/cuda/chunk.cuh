@@ -8,6 +8,8 @@
 constexpr int GROUPS = BLOCK / LANES, PACK = PACK_BYTES / sizeof(T);
 // The slots that hold the first N rows.
 constexpr int TOP_SLOTS = lesser(ceil_div(N, GROUPS), SLOTS);
+// Where a tensor runs down its columns, entries pass through shared memory, PIECE slots at a time.
+constexpr int PIECE = lesser<int>(SLOTS, 32 / sizeof(T)), PIECE_ROWS = PIECE * GROUPS;
 // The partial sums of a column that meet in shared memory.
 constexpr int PARTS = BLOCK / greater(LANES, WARP);
 
@@ -56,9 +58,38 @@ struct Storage {
   struct Step {
     alignas(PACK_BYTES) T column[GROUPS][SLOTS + PACK];
     T partial[PARTS][LANES], head[LANES];
-  } steps[2];
+  };
+  union {
+    Step steps[2];
+    T piece[LANES][PIECE_ROWS + greater(WARP / LANES, 1)];
+  };
   BlockScratch scratch;
 };
+
+// Whether neighbouring threads should take neighbouring rows of a tensor, not neighbouring columns.
+INLINE bool goes_down(const Matrix<Outer>& matrix) {
+  return LANES >= 8 && runs_down_columns(matrix.row_stride, matrix.column_stride);
+}
+
+// Going down, a thread's slots are these rows of these columns.
+INLINE int down_row(int slot) {
+  return slot / PIECE * PIECE_ROWS + (slot % PIECE * BLOCK + threadIdx.x) % PIECE_ROWS;
+}
+INLINE int down_column(int slot) { return (slot % PIECE * BLOCK + threadIdx.x) / PIECE_ROWS; }
+
+// Exchanges entries between that arrangement and the usual one.
+template <bool TO_DOWN>
+INLINE void rearrange(T (&values)[SLOTS], Storage& storage) {
+  UNROLL for (int first = 0; first < SLOTS; first += PIECE) {
+    const auto cell = [&](int s, bool down) -> T& {
+      return down ? storage.piece[down_column(s)][down_row(s)] : storage.piece[my_column()][row_of(s)];
+    };
+    __syncthreads();
+    UNROLL for (int s = 0; s < PIECE; ++s) cell(s, !TO_DOWN) = values[first + s];
+    __syncthreads();
+    UNROLL for (int s = 0; s < PIECE; ++s) values[first + s] = cell(s, TO_DOWN);
+  }
+}
 
 // Gives each thread its group's part of column k.
 INLINE void broadcast(T (&x)[SLOTS], const T (&mine)[SLOTS], int k, Storage::Step& step) {

@@ -39,6 +39,14 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   }
 
   const Matrix<Outer> outer = args.part.matrix(args.outer, chunk.item);
+  if (goes_down(outer)) {
+    rearrange<true>(y, storage);
+    UNROLL for (int s = 0; s < SLOTS; ++s) {
+      const i64 i = down_row(s), j = column - my_column() + down_column(s);
+      if (i < chunk.rows && j < args.outer_columns) store(outer.at(chunk.start + i, j), narrow<Outer>(y[s] * HEADROOM));
+    }
+    return;
+  }
   Outer* to = outer.at(chunk.start + my_group(), column);
   const int rows = column < args.outer_columns ? chunk.rows : 0;
   UNROLL for (int s = 0; s < SLOTS; ++s, to += GROUPS * outer.row_stride) {

@@ -6,7 +6,8 @@
 constexpr bool HAS_VECTORS = JOB != VALUES, IS_PRODUCT = JOB >= PINV;
 // The columns of L.
 constexpr int WIDTH = JOB == FULL ? M : N;
-constexpr int MAX_SWEEPS = 64;
+// Random matrices take about 10, and the most steeply graded about 40.
+constexpr int MAX_SWEEPS = 100;
 
 // X is scaled so that its largest entry is near LIFT, which centres the fourth powers below in the range.
 constexpr Real LIFT = 0x1p20;

@@ -21,7 +21,8 @@ INLINE void pack(const Arguments& args) {
   const double largest = bit_cast<double>(args.largest[share.item]);
   share.each(args.m, args.n, x.row_stride, x.column_stride, [&](i64 i, i64 j) {
     const Wide entry = convert<Wide>(widen(load(x.at(i, j)))) * scale_of(largest).down;
-    args.packed[(share.item * args.n + j) * args.m + i] = is_finite(largest) ? entry : from_real<Wide>(i == j);
+    args.packed[(share.item * args.n + j) * args.m + i] =
+        is_finite(largest) ? entry : from_real<Wide>(i == j);
   });
 }
 
@@ -40,14 +41,16 @@ INLINE void judge(const Arguments& args) {
     extreme = max_or_nan(extreme, fabs(args.job == PINV ? reciprocal(j) : value(j) * scale.up));
   }
   const bool converged = args.status[item] == 0 && is_finite(value(0));
-  const Info info = verdict(args.job, is_finite(largest), converged, block_max(extreme, shared<BlockScratch>()));
+  const Info info =
+      verdict(args.job, is_finite(largest), converged, block_max(extreme, shared<BlockScratch>()));
   if (threadIdx.x == 0) {
     args.status[item] = info.failed();
     publish(info, args.part.first + item, args.part.batch, args.info, args.reporter);
   }
   const Matrix<Value> values = args.part.matrix(args.values, item);
   for (i64 j = threadIdx.x; j < args.n; j += BLOCK) {
-    if (values.data) *values.at(0, j) = info.failed() ? not_a_number<Value>() : narrow<Value>(value(j) * scale.up);
+    if (values.data)
+      *values.at(0, j) = info.failed() ? not_a_number<Value>() : narrow<Value>(value(j) * scale.up);
     Wide weight = from_real<Wide>(1);
     if (BY_GRAM && args.job != VALUES) {
       const Wide corner = args.diagonal[base + j];

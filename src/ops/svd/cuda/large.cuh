@@ -51,8 +51,7 @@ struct Share {
   // Calls body(row, column), along the rows of a tensor that lies that way in memory. Sizes fit 31 bits.
   template <class Body>
   INLINE void each(u32 rows, u32 columns, i64 row_stride, i64 column_stride, Body body) const {
-    const auto length = [](i64 stride) { return stride < 0 ? -stride : stride; };
-    const bool by_columns = length(row_stride) < length(column_stride);
+    const bool by_columns = runs_down_columns(row_stride, column_stride);
     const u32 line = by_columns ? rows : columns, lines = by_columns ? columns : rows;
     const i64 first_line = start / line;
     const u32 skipped = start - first_line * line;

@@ -81,7 +81,8 @@ pub fn enqueue(task: &Task, queue: &mut Queue) -> Result<()> {
         let address = queue.carve(parts.length, (rows * columns).saturating_mul(size))?;
         Ok(Matrices { address, rows, columns, pitch: rows * columns })
     };
-    let (x, u, v) = (matrices(m, n)?, matrices(m, if job == Job::Values { 0 } else { width })?, matrices(n, n)?);
+    let (x, u, v) =
+        (matrices(m, n)?, matrices(m, if job == Job::Values { 0 } else { width })?, matrices(n, n)?);
     let mut each = |bytes| queue.carve(parts.length, bytes);
     let arguments = Arguments {
         part: Part { batch: operands.batch, first: 0, count: 0 },
@@ -141,7 +142,11 @@ impl Pipeline<'_, '_> {
     fn launch(&mut self, step: Step, entries: usize) -> Result<()> {
         let kernel = Kernel::new(&LARGE, THREADS, WARP * size_of::<u64>()).with("STEP", step as usize);
         let blocks = self.arguments.part.count * entries.div_ceil(SHARE);
-        self.queue.launch(&kernel.with_type("Stored", self.problem.float.cuda_name()), blocks, &self.arguments)
+        self.queue.launch(
+            &kernel.with_type("Stored", self.problem.float.cuda_name()),
+            blocks,
+            &self.arguments,
+        )
     }
 
     fn vectors(&self) -> Vectors {
@@ -159,7 +164,11 @@ impl Pipeline<'_, '_> {
             false => solver.svd_needs(*x, vectors)?,
         }];
         if vectors != Vectors::None {
-            needs.push(if by_gram { solver.orthonormalise_needs(*u, x.columns) } else { solver.polar_svd_needs(*x, vectors) }?);
+            needs.push(if by_gram {
+                solver.orthonormalise_needs(*u, x.columns)
+            } else {
+                solver.polar_svd_needs(*x, vectors)
+            }?);
         }
         if self.problem.job == Job::Rotation {
             needs.push(solver.lu_needs(*x)?);

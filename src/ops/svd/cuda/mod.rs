@@ -96,9 +96,22 @@ impl JacobiArguments {
     /// For the whole batch, on the caller's tensors.
     fn new(task: &Task, reporter: Reporter) -> Self {
         let Task { operands, problem, rtol, .. } = *task;
-        let [x, left, values, right] = [operands.x, operands.left, operands.values, operands.right].map(Place::tensor);
+        let [x, left, values, right] =
+            [operands.x, operands.left, operands.values, operands.right].map(Place::tensor);
         let part = Part { batch: operands.batch, first: 0, count: operands.batch.count };
-        Self { part, x, left, values, right, info: operands.info, reporter, rtol, rows: problem.m, scales: 0, tiles: 0 }
+        Self {
+            part,
+            x,
+            left,
+            values,
+            right,
+            info: operands.info,
+            reporter,
+            rtol,
+            rows: problem.m,
+            scales: 0,
+            tiles: 0,
+        }
     }
 }
 
@@ -133,7 +146,8 @@ impl Factors {
             shapes.reverse();
         }
         let threads = if m <= 2 * THREADS { WARP } else { THREADS };
-        let kernel = Kernel::new(&SIGNS, threads, WARP * size_of::<u64>()).with_type("Stored", float.cuda_name());
+        let kernel =
+            Kernel::new(&SIGNS, threads, WARP * size_of::<u64>()).with_type("Stored", float.cuda_name());
         queue.launch(&kernel, part.count * shapes[0][1], &Arguments(part, places, shapes))
     }
 }
@@ -166,7 +180,8 @@ fn thread(task: &Task, kernel: &Kernel, queue: &mut Queue) -> Result<()> {
     let mut arguments = JacobiArguments::new(task, queue.reporter);
     // The tiles take each tensor the caller's way round, which is how it is likely to be dense.
     let JacobiArguments { x, left, right, .. } = &mut arguments;
-    for (place, flipped) in [(x, transposed), (left, transposed != (job == Job::Pinv)), (right, !transposed)] {
+    for (place, flipped) in [(x, transposed), (left, transposed != (job == Job::Pinv)), (right, !transposed)]
+    {
         place.operand = transpose(place.operand, flipped);
     }
     queue.launch(kernel, arguments.part.count.div_ceil(kernel.threads), &arguments)

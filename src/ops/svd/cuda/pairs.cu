@@ -27,7 +27,7 @@ INLINE void sum_over_warps(V (&values)[COUNT], Storage::Partial& partial) {
     using Packed = Pack<V, pack_width<V>(COUNT)>;
     constexpr int EACH = sizeof(Packed) / sizeof(V), PACKS = COUNT / EACH;
     Packed* mine = reinterpret_cast<Packed*>(partial.of) + threadIdx.x % WARP;
-    UNROLL for (int p = 0; p < PACKS; ++p) {
+  UNROLL for (int p = 0; p < PACKS; ++p) {
       Packed pack;
       UNROLL for (int e = 0; e < EACH; ++e) pack.at[e] = values[p * EACH + e];
       mine[(threadIdx.x / WARP * PACKS + p) * WARP] = pack;

@@ -64,10 +64,12 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     let direct_rows = if job == Job::Full || n > 8 { 32.max(2 * n) } else { 128 };
     if n == 0 {
         Plan::Empty
-    } else if m <= THREAD_ROWS && (m * problem.width() + n * n) * words(float) <= tuned("thread_words", THREAD_WORDS)
+    } else if m <= THREAD_ROWS
+        && (m * problem.width() + n * n) * words(float) <= tuned("thread_words", THREAD_WORDS)
     {
         Plan::Thread(thread(problem))
-    } else if let Some(pairs) = (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, limits)).flatten()
+    } else if let Some(pairs) =
+        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, limits)).flatten()
     {
         Plan::Pairs(pairs)
     } else if n <= TALL_COLUMNS {
@@ -93,7 +95,8 @@ fn thread(problem: Problem) -> Kernel {
     if job == Job::Values || job.gives_factors() {
         shared += tile(float.size().min(float.real().size()), n) + tile(float.size(), n * n);
     }
-    let kernel = Kernel::new(&THREAD, threads, shared).with("RESIDENT", resident(threads, tuned("registers", 255)));
+    let kernel =
+        Kernel::new(&THREAD, threads, shared).with("RESIDENT", resident(threads, tuned("registers", 255)));
     jacobi(kernel, problem, float)
 }
 
@@ -118,7 +121,8 @@ fn pairs(problem: Problem, inner: Float, limits: Limits) -> Option<Pairs> {
     // The sizes of `Tiles` and `Notes` in team.cuh, and of `Storage` in pairs.cu.
     let (size, real) = (float.computed().size(), float.real().size());
     let width = if job == Job::Full { m } else { n };
-    let squares = if job == Job::Values { 1 } else { n } * (n | 1) + if job == Job::Rotation { n * (n | 1) } else { 1 };
+    let squares =
+        if job == Job::Values { 1 } else { n } * (n | 1) + if job == Job::Rotation { n * (n | 1) } else { 1 };
     let tiles = (m * (width | 1) + squares) * size;
     let notes = (width * size + (2 * n + m) * real + 12).next_multiple_of(size);
     let partial = if warps > 1 { threads * per_lane * 2 * real } else { PACK_BYTES };
@@ -134,7 +138,8 @@ fn pairs(problem: Problem, inner: Float, limits: Limits) -> Option<Pairs> {
         .with("IN_SHARED", in_shared.into())
         .with("RESIDENT", resident(threads, (data(warps) + tuned("spare", 24 + 16 * real / 4)).min(255)));
     // Only the sign rule looks at the orientation here.
-    let kernel = jacobi(kernel, Problem { m, transposed: transposed && job.gives_factors(), ..problem }, inner);
+    let kernel =
+        jacobi(kernel, Problem { m, transposed: transposed && job.gives_factors(), ..problem }, inner);
     Some(Pairs { kernel, matrices, tile_bytes: if in_shared { 0 } else { tiles } })
 }
 
@@ -151,9 +156,12 @@ fn levels(Problem { float, m, n, .. }: Problem) -> Vec<Level> {
         let chunks = rows.div_ceil(groups * slots);
         // The size of `Storage` in chunk.cuh.
         let step = groups * (slots * size + PACK_BYTES) + (threads / lanes.max(WARP) + 1) * lanes * size;
-        let shared = 2 * step.next_multiple_of(PACK_BYTES) + WARP * size_of::<u64>();
+        let piece = lanes * (slots.min(32 / size) * groups + (WARP / lanes).max(1)) * size;
+        let steps = 2 * step.next_multiple_of(PACK_BYTES);
+        let shared = steps.max(piece.next_multiple_of(PACK_BYTES)) + WARP * size_of::<u64>();
         let kernel = |source, copies: usize| {
-            let kernel = Kernel::new(source, threads, shared).with("N", n).with("LANES", lanes).with("SLOTS", slots);
+            let kernel =
+                Kernel::new(source, threads, shared).with("N", n).with("LANES", lanes).with("SLOTS", slots);
             let registers = (copies * slots * words(float) + 32).min(255);
             let kernel = kernel.with("RESIDENT", resident(threads, tuned("registers", registers)));
             kernel.with_type("Stored", float.computed().cuda_name()).with_type("Outer", outer.cuda_name())
@@ -164,5 +172,39 @@ fn levels(Problem { float, m, n, .. }: Problem) -> Vec<Level> {
             return levels;
         }
         (rows, outer) = (chunks * n, float.computed());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn up_to_64_columns_our_own_kernels_take_every_height_and_fit_a_small_gpu() {
+        let limits = Limits { architecture: 75, multiprocessors: 40, shared_bytes: 64 << 10 };
+        let fits =
+            |kernel: &Kernel| assert!(kernel.shared_bytes <= limits.shared_bytes && kernel.threads <= 1024);
+        let jobs = [Job::Values, Job::Thin, Job::Full, Job::Pinv];
+        for (float, job) in Float::ALL.into_iter().flat_map(|float| jobs.map(|job| (float, job))) {
+            for (m, n) in (1..=64).flat_map(|n| (n..260).chain([4097, 70_000, 1 << 33]).map(move |m| (m, n)))
+            {
+                let problem = Problem { job, float, m, n, transposed: false };
+                match plan(problem, limits) {
+                    Plan::Thread(kernel) | Plan::Pairs(Pairs { kernel, .. }) => fits(&kernel),
+                    Plan::Tall(levels, core) => {
+                        fits(&core.kernel);
+                        for level in &levels {
+                            fits(&level.reduce);
+                            assert!(level.rows / level.chunks >= n, "{problem:?}");
+                            assert!(
+                                level.rows.div_ceil(level.chunks) * level.lanes <= level.entries,
+                                "{problem:?}"
+                            );
+                        }
+                    }
+                    Plan::Empty | Plan::Vendor => panic!("{problem:?} has no kernel"),
+                }
+            }
+        }
     }
 }

@@ -6,12 +6,21 @@
 constexpr Real NEGLIGIBLE = 256 * TINY<Real> / EPS<Real> / EPS<Real>;
 
 // Loads this thread's entries, scaled to about 1. Gives what they were divided by.
-INLINE Real load_scaled(T (&a)[SLOTS], const Arguments& args, const Chunk& chunk, BlockScratch& scratch) {
+INLINE Real load_scaled(T (&a)[SLOTS], const Arguments& args, const Chunk& chunk, Storage& storage) {
+  BlockScratch& scratch = storage.scratch;
   const Matrix<Outer> x = args.part.matrix(args.outer, chunk.item);
-  const Outer* from = x.at(chunk.start + my_group(), my_column());
   const int rows = my_column() < N ? chunk.rows : 0;
-  UNROLL for (int s = 0; s < SLOTS; ++s, from += GROUPS * x.row_stride) {
-    a[s] = row_of(s) < rows ? widen(load(from)) : T{};
+  if (goes_down(x)) {
+  UNROLL for (int s = 0; s < SLOTS; ++s) {
+      const int i = down_row(s), j = down_column(s);
+      a[s] = i < chunk.rows && j < N ? widen(load(x.at(chunk.start + i, j))) : T{};
+    }
+    rearrange<false>(a, storage);
+  } else {
+    const Outer* from = x.at(chunk.start + my_group(), my_column());
+    UNROLL for (int s = 0; s < SLOTS; ++s, from += GROUPS * x.row_stride) {
+      a[s] = row_of(s) < rows ? widen(load(from)) : T{};
+    }
   }
   Real largest = 0;
   if (!args.outer_scales) {
@@ -35,7 +44,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   const Chunk chunk(args, blockIdx.x);
   const int j = my_column();
   T a[SLOTS];
-  const Real scale = load_scaled(a, args, chunk, storage.scratch);
+  const Real scale = load_scaled(a, args, chunk, storage);
   if (threadIdx.x == 0) args.inner_scales[blockIdx.x] = scale;
   T* r = args.part.matrix(args.inner, chunk.item).at(chunk.index * N, j);
 

@@ -19,7 +19,8 @@ BATCHLA_KERNEL(Arguments, 1) {
   _Pragma("unroll 4") for (i64 i = threadIdx.x; i < length; i += BLOCK) bar = fmax(bar, square(entry(i)));
   bar = LEADING * block_max(bar, scratch);
   u64 from_end = 0;
-  for (i64 i = threadIdx.x; i < length && !from_end; i += BLOCK) from_end = square(entry(i)) >= bar ? length - i : 0;
+  for (i64 i = threadIdx.x; i < length && !from_end; i += BLOCK)
+    from_end = square(entry(i)) >= bar ? length - i : 0;
   const i64 place = length - block_max(from_end, scratch);
   if (place == length) return;  // The matrix failed.
   const T lead = entry(place), phase = phase_of(lead);

@@ -64,15 +64,54 @@ functions!(Batched {
 /// The routines whose names tell real from complex.
 struct Typed {
     gemm: unsafe extern "C" fn(
-        Handle, c_int, c_int, c_int, c_int, c_int, Factor, Device, c_int, i64, Device, c_int, i64, Factor, Device,
-        c_int, i64, c_int,
+        Handle,
+        c_int,
+        c_int,
+        c_int,
+        c_int,
+        c_int,
+        Factor,
+        Device,
+        c_int,
+        i64,
+        Device,
+        c_int,
+        i64,
+        Factor,
+        Device,
+        c_int,
+        i64,
+        c_int,
     ) -> c_int,
     geam: unsafe extern "C" fn(
-        Handle, c_int, c_int, c_int, c_int, Factor, Device, c_int, Factor, Device, c_int, Device, c_int,
+        Handle,
+        c_int,
+        c_int,
+        c_int,
+        c_int,
+        Factor,
+        Device,
+        c_int,
+        Factor,
+        Device,
+        c_int,
+        Device,
+        c_int,
     ) -> c_int,
     copy: unsafe extern "C" fn(Handle, c_int, Device, c_int, Device, c_int) -> c_int,
     orgqr_size: unsafe extern "C" fn(Handle, c_int, c_int, c_int, Device, c_int, Device, *mut c_int) -> c_int,
-    orgqr: unsafe extern "C" fn(Handle, c_int, c_int, c_int, Device, c_int, Device, Device, c_int, Device) -> c_int,
+    orgqr: unsafe extern "C" fn(
+        Handle,
+        c_int,
+        c_int,
+        c_int,
+        Device,
+        c_int,
+        Device,
+        Device,
+        c_int,
+        Device,
+    ) -> c_int,
 }
 
 impl Typed {
@@ -148,10 +187,13 @@ impl Drop for Solver<'_> {
 impl<'a> Solver<'a> {
     pub fn new(queue: &mut Queue<'a>, complex: bool) -> Result<Self> {
         let (library, typed) = (Vendor::Cusolver.library()?, Typed::bind(complex)?);
-        let api = (Blas::bind(Vendor::Cublas.library()?)?, Lapack::bind(library)?, Batched::bind(library).ok());
-        let (blas, lapack, mut params) = (queue.vendor(Vendor::Cublas)?, queue.vendor(Vendor::Cusolver)?, null_mut());
+        let api =
+            (Blas::bind(Vendor::Cublas.library()?)?, Lapack::bind(library)?, Batched::bind(library).ok());
+        let (blas, lapack, mut params) =
+            (queue.vendor(Vendor::Cublas)?, queue.vendor(Vendor::Cusolver)?, null_mut());
         // SAFETY: `params` is writable.
-        Vendor::Cusolver.check(unsafe { (api.1.cusolverDnCreateParams)(&mut params) }, "cusolverDnCreateParams")?;
+        Vendor::Cusolver
+            .check(unsafe { (api.1.cusolverDnCreateParams)(&mut params) }, "cusolverDnCreateParams")?;
         let (kind, size) = if complex { (COMPLEX, 16) } else { (REAL, 8) };
         Ok(Self { blas, lapack, api, typed, kind, size, params, scratch: (0, 0), host: Vec::new() })
     }
@@ -179,17 +221,25 @@ impl<'a> Solver<'a> {
     }
 
     /// c = factor op(a) op(b) for `count` items, where op is the adjoint if its flag is set.
-    pub fn multiply(&self, count: usize, c: Matrices, factor: f64, terms: [(Matrices, bool); 2]) -> Result<()> {
+    pub fn multiply(
+        &self,
+        count: usize,
+        c: Matrices,
+        factor: f64,
+        terms: [(Matrices, bool); 2],
+    ) -> Result<()> {
         let [(a, a_op), (b, b_op)] = terms.map(|(x, adjoint)| (x, if adjoint { ADJOINT } else { PLAIN }));
         let inner = if a_op == ADJOINT { a.rows } else { a.columns };
-        let [m, n, k, lda, ldb, count] = [c.rows, c.columns, inner, a.rows, b.rows, count].map(|n| n as c_int);
+        let [m, n, k, lda, ldb, count] =
+            [c.rows, c.columns, inner, a.rows, b.rows, count].map(|n| n as c_int);
         let [a_pitch, b_pitch, c_pitch] = [a, b, c].map(|x| x.pitch as i64);
         let (alpha, beta) = (Scalar([factor, 0.0]), Scalar([0.0; 2]));
         // SAFETY: see the struct.
         self.blas.enqueue("cuBLAS gemm", |handle| unsafe {
             let (a, b, c) = (a.address, b.address, c.address);
             (self.typed.gemm)(
-                handle, a_op, b_op, m, n, k, &alpha, a, lda, a_pitch, b, ldb, b_pitch, &beta, c, m, c_pitch, count,
+                handle, a_op, b_op, m, n, k, &alpha, a, lda, a_pitch, b, ldb, b_pitch, &beta, c, m, c_pitch,
+                count,
             )
         })
     }
@@ -200,7 +250,21 @@ impl<'a> Solver<'a> {
         let (op, alpha, beta) = (if adjoint { ADJOINT } else { PLAIN }, Scalar([1.0, 0.0]), Scalar([0.0; 2]));
         // SAFETY: see the struct.
         self.blas.enqueue("cuBLAS geam", |handle| unsafe {
-            (self.typed.geam)(handle, op, op, m, n, &alpha, from.address, lda, &beta, from.address, lda, to.address, m)
+            (self.typed.geam)(
+                handle,
+                op,
+                op,
+                m,
+                n,
+                &alpha,
+                from.address,
+                lda,
+                &beta,
+                from.address,
+                lda,
+                to.address,
+                m,
+            )
         })
     }
 
@@ -208,7 +272,8 @@ impl<'a> Solver<'a> {
     pub fn download(&self, to: &mut [f64], from: Device) -> Result<()> {
         let (api, mut stream) = (&self.api.0, null_mut());
         // SAFETY: `stream` is writable.
-        self.blas.enqueue("cublasGetStream", |handle| unsafe { (api.cublasGetStream_v2)(handle, &mut stream) })?;
+        self.blas
+            .enqueue("cublasGetStream", |handle| unsafe { (api.cublasGetStream_v2)(handle, &mut stream) })?;
         // SAFETY: see the struct. A copy to pageable memory has finished when the call returns.
         self.blas.enqueue("cublasGetVectorAsync", |_| unsafe {
             (api.cublasGetVectorAsync)(to.len() as c_int, 8, from, 1, to.as_mut_ptr(), 1, stream)
@@ -225,7 +290,20 @@ impl<'a> Solver<'a> {
         self.ask("cuSOLVER syev_bufferSize", |handle, device, host| unsafe {
             match self.batched(a.rows) {
                 Some(api) => (api.cusolverDnXsyevBatched_bufferSize)(
-                    handle, *params, job, LOWER, n, *kind, 0, n, REAL, 0, *kind, device, host, count as i64,
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    0,
+                    n,
+                    REAL,
+                    0,
+                    *kind,
+                    device,
+                    host,
+                    count as i64,
                 ),
                 None => (self.api.1.cusolverDnXsyevd_bufferSize)(
                     handle, *params, job, LOWER, n, *kind, 0, n, REAL, 0, *kind, device, host,
@@ -235,15 +313,37 @@ impl<'a> Solver<'a> {
     }
 
     /// Gives each Hermitian matrix's eigenvalues, ascending, and replaces it with its eigenvectors.
-    pub fn eigen(&mut self, count: usize, a: Matrices, vectors: bool, values: Device, status: Device) -> Result<()> {
+    pub fn eigen(
+        &mut self,
+        count: usize,
+        a: Matrices,
+        vectors: bool,
+        values: Device,
+        status: Device,
+    ) -> Result<()> {
         let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
         let (job, n) = (c_int::from(vectors), a.rows as i64);
         if let Some(api) = self.batched(a.rows) {
             // SAFETY: see the struct.
             return self.lapack.enqueue("cusolverDnXsyevBatched", |handle| unsafe {
                 (api.cusolverDnXsyevBatched)(
-                    handle, *params, job, LOWER, n, *kind, a.address, n, REAL, values, *kind, device, bytes, host,
-                    host_bytes, status, count as i64,
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    a.address,
+                    n,
+                    REAL,
+                    values,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status,
+                    count as i64,
                 )
             });
         }
@@ -252,8 +352,22 @@ impl<'a> Solver<'a> {
             // SAFETY: see the struct.
             self.lapack.enqueue("cusolverDnXsyevd", |handle| unsafe {
                 (self.api.1.cusolverDnXsyevd)(
-                    handle, *params, job, LOWER, n, *kind, matrix, n, REAL, values, *kind, device, bytes, host,
-                    host_bytes, status + index * size_of::<c_int>(),
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    matrix,
+                    n,
+                    REAL,
+                    values,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status + index * size_of::<c_int>(),
                 )
             })
         })
@@ -263,28 +377,54 @@ impl<'a> Solver<'a> {
         let (Self { kind, params, .. }, m, mut elements) = (self, q.rows as i64, 0);
         // SAFETY: a size query reads no matrix, and both results are writable.
         let needs = self.ask("cusolverDnXgeqrf_bufferSize", |handle, device, host| unsafe {
-            (self.api.1.cusolverDnXgeqrf_bufferSize)(handle, *params, m, k as i64, *kind, 0, m, *kind, 0, *kind, device, host)
+            (self.api.1.cusolverDnXgeqrf_bufferSize)(
+                handle, *params, m, k as i64, *kind, 0, m, *kind, 0, *kind, device, host,
+            )
         })?;
         let [m, n, k] = [q.rows, q.columns, k].map(|n| n as c_int);
         // SAFETY: as above.
-        let status = unsafe { (self.typed.orgqr_size)(self.lapack.handle(), m, n, k, 0, m, 0, &mut elements) };
+        let status =
+            unsafe { (self.typed.orgqr_size)(self.lapack.handle(), m, n, k, 0, m, 0, &mut elements) };
         Vendor::Cusolver.check(status, "cuSOLVER orgqr_bufferSize")?;
         Ok(Needs { device: needs.device.max(elements as usize * self.size), ..needs })
     }
 
     /// Fills `q` with the Q of its first k columns, and gives R's diagonal. `tau` is scratch for k elements.
-    pub fn orthonormalise(&mut self, q: Matrices, k: usize, diagonal: Device, tau: Device, status: Device) -> Result<()> {
+    pub fn orthonormalise(
+        &mut self,
+        q: Matrices,
+        k: usize,
+        diagonal: Device,
+        tau: Device,
+        status: Device,
+    ) -> Result<()> {
         let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
-        let [m, n, k, elements] = [q.rows, q.columns, k, bytes / self.size].map(|n| n.min(i32::MAX as usize) as c_int);
+        let [m, n, k, elements] =
+            [q.rows, q.columns, k, bytes / self.size].map(|n| n.min(i32::MAX as usize) as c_int);
         // SAFETY: see the struct.
         unsafe {
             self.lapack.enqueue("cusolverDnXgeqrf", |handle| {
                 (self.api.1.cusolverDnXgeqrf)(
-                    handle, *params, m.into(), k.into(), *kind, q.address, m.into(), *kind, tau, *kind, device, bytes,
-                    host, host_bytes, status,
+                    handle,
+                    *params,
+                    m.into(),
+                    k.into(),
+                    *kind,
+                    q.address,
+                    m.into(),
+                    *kind,
+                    tau,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status,
                 )
             })?;
-            self.blas.enqueue("cuBLAS copy", |handle| (self.typed.copy)(handle, k, q.address, m + 1, diagonal, 1))?;
+            self.blas.enqueue("cuBLAS copy", |handle| {
+                (self.typed.copy)(handle, k, q.address, m + 1, diagonal, 1)
+            })?;
             self.lapack.enqueue("cuSOLVER orgqr", |handle| {
                 (self.typed.orgqr)(handle, m, n, k, q.address, m, tau, device, elements, status)
             })
@@ -305,7 +445,8 @@ impl<'a> Solver<'a> {
         // SAFETY: see the struct.
         self.lapack.enqueue("cusolverDnXgetrf", |handle| unsafe {
             (self.api.1.cusolverDnXgetrf)(
-                handle, *params, n, n, *kind, a.address, n, pivots, *kind, device, bytes, host, host_bytes, status,
+                handle, *params, n, n, *kind, a.address, n, pivots, *kind, device, bytes, host, host_bytes,
+                status,
             )
         })
     }
@@ -316,22 +457,51 @@ impl<'a> Solver<'a> {
         // SAFETY: a size query reads no matrix, and both results are writable.
         self.ask("cusolverDnXgesvdp_bufferSize", |handle, device, host| unsafe {
             (self.api.1.cusolverDnXgesvdp_bufferSize)(
-                handle, *params, job, thin, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind, device, host,
+                handle, *params, job, thin, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind,
+                device, host,
             )
         })
     }
 
     /// The SVD through a polar decomposition: [U, S, V] from `a`, which it destroys. It waits, and gives
     /// whether the result is that of `a` itself and not of a perturbed copy.
-    pub fn polar_svd(&mut self, a: Matrices, vectors: Vectors, [u, s, v]: [Device; 3], status: Device) -> Result<bool> {
+    pub fn polar_svd(
+        &mut self,
+        a: Matrices,
+        vectors: Vectors,
+        [u, s, v]: [Device; 3],
+        status: Device,
+    ) -> Result<bool> {
         let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
         let (job, thin) = (c_int::from(vectors != Vectors::None), c_int::from(vectors != Vectors::Full));
         let (m, n, mut perturbation) = (a.rows as i64, a.columns as i64, 0.0);
         // SAFETY: see the struct.
         self.lapack.enqueue("cusolverDnXgesvdp", |handle| unsafe {
             (self.api.1.cusolverDnXgesvdp)(
-                handle, *params, job, thin, m, n, *kind, a.address, m, REAL, s, *kind, u, m, *kind, v, n, *kind,
-                device, bytes, host, host_bytes, status, &mut perturbation,
+                handle,
+                *params,
+                job,
+                thin,
+                m,
+                n,
+                *kind,
+                a.address,
+                m,
+                REAL,
+                s,
+                *kind,
+                u,
+                m,
+                *kind,
+                v,
+                n,
+                *kind,
+                device,
+                bytes,
+                host,
+                host_bytes,
+                status,
+                &mut perturbation,
             )
         })?;
         Ok(perturbation == 0.0)
@@ -343,20 +513,27 @@ impl<'a> Solver<'a> {
         // SAFETY: a size query reads no matrix, and both results are writable.
         self.ask("cusolverDnXgesvd_bufferSize", |handle, device, host| unsafe {
             (self.api.1.cusolverDnXgesvd_bufferSize)(
-                handle, *params, left, right, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind, device, host,
+                handle, *params, left, right, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind,
+                device, host,
             )
         })
     }
 
     /// The SVD by bidiagonalisation: [U, S, Vᴴ] from `a`, which it destroys.
-    pub fn svd(&mut self, a: Matrices, vectors: Vectors, [u, s, vh]: [Device; 3], status: Device) -> Result<()> {
+    pub fn svd(
+        &mut self,
+        a: Matrices,
+        vectors: Vectors,
+        [u, s, vh]: [Device; 3],
+        status: Device,
+    ) -> Result<()> {
         let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
         let ((left, right), m, n) = (vectors.jobs(), a.rows as i64, a.columns as i64);
         // SAFETY: see the struct.
         self.lapack.enqueue("cusolverDnXgesvd", |handle| unsafe {
             (self.api.1.cusolverDnXgesvd)(
-                handle, *params, left, right, m, n, *kind, a.address, m, REAL, s, *kind, u, m, *kind, vh, n, *kind,
-                device, bytes, host, host_bytes, status,
+                handle, *params, left, right, m, n, *kind, a.address, m, REAL, s, *kind, u, m, *kind, vh, n,
+                *kind, device, bytes, host, host_bytes, status,
             )
         })
     }

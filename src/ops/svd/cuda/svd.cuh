@@ -40,6 +40,11 @@ struct Part {
   }
 };
 
+// Whether a column's entries lie closer together than a row's.
+INLINE bool runs_down_columns(i64 row_stride, i64 column_stride) {
+  return greater(row_stride, -row_stride) < greater(column_stride, -column_stride);
+}
+
 // `extreme` is the largest singular value, or for the pseudo-inverse the largest reciprocal that it keeps.
 INLINE Info verdict(int job, bool finite, bool converged, Real extreme) {
   // An entry of the pseudo-inverse can exceed its norm by rounding.

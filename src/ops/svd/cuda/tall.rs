@@ -44,7 +44,11 @@ pub fn enqueue(task: &Task, levels: &[Level], core: &Pairs, queue: &mut Queue) -
             inner: Place::carve(queue, parts.length, stacked, n, size)?,
             rows: level.rows,
             chunks: level.chunks,
-            reflectors: if job == Job::Values { 0 } else { queue.carve(parts.length, reflectors(level) * size)? },
+            reflectors: if job == Job::Values {
+                0
+            } else {
+                queue.carve(parts.length, reflectors(level) * size)?
+            },
             outer_scales: jacobi.scales,
             inner_scales: queue.carve(parts.length, level.chunks * float.real().size())?,
             outer_columns: columns(level.rows),
@@ -56,7 +60,8 @@ pub fn enqueue(task: &Task, levels: &[Level], core: &Pairs, queue: &mut Queue) -
         (jacobi.x, jacobi.left, jacobi.scales) = (inward.inner, inner, inward.inner_scales);
     }
     // Rᵀ = Z S Lᵀ, so the factors change places, and a product comes out transposed.
-    (jacobi.x, jacobi.rows, jacobi.tiles) = (jacobi.x.transposed(), n, queue.carve(parts.length, core.tile_bytes)?);
+    (jacobi.x, jacobi.rows, jacobi.tiles) =
+        (jacobi.x.transposed(), n, queue.carve(parts.length, core.tile_bytes)?);
     if job.gives_factors() {
         (jacobi.left, jacobi.right) = (factors.right, jacobi.left);
     } else {
@@ -67,10 +72,18 @@ pub fn enqueue(task: &Task, levels: &[Level], core: &Pairs, queue: &mut Queue) -
         for &(level, inward, _) in &steps {
             queue.launch(&level.reduce, part.count * level.chunks, &Arguments { part, ..inward })?;
         }
-        queue.launch(&core.kernel, part.count.div_ceil(core.matrices), &JacobiArguments { part, ..jacobi })?;
+        queue.launch(
+            &core.kernel,
+            part.count.div_ceil(core.matrices),
+            &JacobiArguments { part, ..jacobi },
+        )?;
         for &(level, _, outward) in steps.iter().rev().filter(|_| job != Job::Values) {
             let panels = outward.outer_columns.div_ceil(level.lanes);
-            queue.launch(&level.expand, part.count * level.chunks * panels, &Arguments { part, ..outward })?;
+            queue.launch(
+                &level.expand,
+                part.count * level.chunks * panels,
+                &Arguments { part, ..outward },
+            )?;
         }
         // Otherwise Vh is Zᵀ, to which Jacobi has applied the rule.
         if transposed && job.gives_factors() {

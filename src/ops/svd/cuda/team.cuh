@@ -39,7 +39,7 @@ struct Team {
   INLINE void complete(int first) const {
     if (!__syncthreads_or(first < width)) return;
     auto& left = tiles.left;
-    each(rows, [&](int i) {
+    each(M, [&](int i) {
       Real sum = 0;
       NO_UNROLL for (int k = 0; k < lesser(first, width); ++k) sum = plus_square(sum, left[i][k]);
       NO_UNROLL for (int k = N; k < width; ++k) left[i][k] = T{};
@@ -128,8 +128,7 @@ struct Team {
 // order in which they lie in memory. Only the first `rows` and `columns` exist.
 template <int ROWS, int COLUMNS, class S, class Body>
 INLINE void each_entry(const Place<S>& place, S* const* starts, int count, int rows, int columns, Body body) {
-  const auto length = [](i64 stride) { return stride < 0 ? -stride : stride; };
-  const bool by_columns = length(place.row_stride) < length(place.column_stride);
+    const bool by_columns = runs_down_columns(place.row_stride, place.column_stride);
   const auto visit = [&](u32 matrix, u32 i, u32 j) {
     if (i < rows && j < columns) body(matrix, i, j, starts[matrix] + i * place.row_stride + j * place.column_stride);
   };
