@@ -31,6 +31,8 @@ if m == n:
 for (result, info), expected in pairs:
     assert info.tolist() == [[0, 0], [0, 0], [-1, 0]] and np.isnan(result[2]).all()
     assert abs(result[0] - expected).max() < tolerance * abs(expected).max()
+ones = np.ones((m, n), a.dtype)
+assert abs(svd.pseudo_invert(target, ones).pinv * m * n - 1).max() < tolerance
 print(len(pairs))
 """
 

@@ -161,7 +161,7 @@ def kinds(m, n, dtype, few=False):
 
 def load_kernels(target):
     svd_vendor.install()
-    for dtype, m, n in [*PATHS, ("bfloat16", 3, 0), ("float32", 70, 70), ("complex128", 200, 33)]:
+    for dtype, m, n in [*PATHS[1:5], ("float32", 9, 99), ("bfloat16", 3, 0), ("float32", 70, 70)]:
         k = min(m, n)
         u, vh = target.described(dtype, 1000, m, k), target.described(dtype, 1000, k, n)
         s = target.described(value_dtype(dtype).name, 1000, k)

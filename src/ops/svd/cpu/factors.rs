@@ -46,7 +46,7 @@ fn dot<W: Number>(x: &[W], y: &[W]) -> W {
 }
 
 fn scale<W: Number>(column: &mut [W], factor: W) {
-    column.iter_mut().for_each(|x| *x = *x * factor);
+    column.iter_mut().for_each(|x| *x *= factor);
 }
 
 impl<W: Number> Factors<W> {
@@ -111,7 +111,7 @@ impl<W: Number> Factors<W> {
             for pass in 0..3 {
                 for other in basis.chunks_exact(m) {
                     let overlap = dot(other, column);
-                    column.iter_mut().zip(other).for_each(|(x, &other)| *x = *x - overlap * other);
+                    column.iter_mut().zip(other).for_each(|(x, &other)| *x -= overlap * other);
                 }
                 let square = dot(column, column).re();
                 if pass == 0 && square < 0.5 {
@@ -181,7 +181,7 @@ impl<W: Number> Factors<W> {
             sign *= pivot.signum();
             for other in rest.chunks_exact_mut(n) {
                 let factor = other[k].times(1.0 / (pivot + pivot.signum()));
-                other[k..].iter_mut().zip(&column[k..]).for_each(|(x, &y)| *x = *x - factor * y);
+                other[k..].iter_mut().zip(&column[k..]).for_each(|(x, &y)| *x -= factor * y);
             }
         }
         scale(&mut self.right[n.saturating_sub(1) * n..], W::real(sign));

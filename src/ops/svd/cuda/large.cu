@@ -14,7 +14,7 @@ INLINE void measure(const Arguments& args) {
   if (threadIdx.x == 0) atomicMax(args.largest + share.item, bit_cast<u64>(fabs(double(largest))));
 }
 
-// A harmless matrix takes the place of one that is not finite, so that the solver never sees NaN.
+// The identity takes the place of a matrix that is zero or not finite, so that the solver never sees one.
 INLINE void pack(const Arguments& args) {
   const Share share(args.m * args.n);
   const Matrix<Stored> x = args.part.matrix(args.x, share.item);
@@ -22,7 +22,7 @@ INLINE void pack(const Arguments& args) {
   share.each(args.m, args.n, x.row_stride, x.column_stride, [&](i64 i, i64 j) {
     const Wide entry = convert<Wide>(widen(load(x.at(i, j)))) * scale_of(largest).down;
     args.packed[(share.item * args.n + j) * args.m + i] =
-        is_finite(largest) ? entry : from_real<Wide>(i == j);
+        is_finite(largest) && largest > 0 ? entry : from_real<Wide>(i == j);
   });
 }
 
@@ -32,7 +32,7 @@ INLINE void judge(const Arguments& args) {
   const double largest = bit_cast<double>(args.largest[item]);
   const Scale<double> scale = scale_of(largest);
   const auto value = [&](i64 j) {
-    const double found = args.spectrum[base + j];
+    const double found = largest > 0 ? args.spectrum[base + j] : 0;
     return BY_GRAM ? (found >= 0 ? 0 : sqrt(-found)) : fabs(found);
   };
   const auto reciprocal = [&](i64 j) { return value(j) > args.rtol * value(0) ? scale.down / value(j) : 0; };
@@ -52,9 +52,9 @@ INLINE void judge(const Arguments& args) {
     if (values.data)
       *values.at(0, j) = info.failed() ? not_a_number<Value>() : narrow<Value>(value(j) * scale.up);
     Wide weight = from_real<Wide>(1);
-    if (BY_GRAM && args.job != VALUES) {
+    if (BY_GRAM && args.job != VALUES && largest > 0) {
       const Wide corner = args.diagonal[base + j];
-      if (!is_finite(corner)) weight = from_real<Wide>(1 / value(j));
+      if (!is_finite(corner)) weight = from_real<Wide>(value(j) > 0 ? 1 / value(j) : 0);
       else if (square(corner) > TINY<double>) weight = phase_of(corner);
     }
     args.weights[base + j] = weight * (args.job == PINV ? reciprocal(j) : 1);

@@ -16,6 +16,10 @@ static LARGE: Source = source!("large.cu", "large.cuh", "svd.cuh", "arithmetic.c
 /// As in `large.cuh`.
 const SHARE: usize = 8 * THREADS;
 
+/// A matrix whose values spread further than this is singular to rounding, and so has no well-defined polar
+/// factor for `gesvdp` to start from.
+const POLAR_RCOND: f64 = 1e-14;
+
 /// Mirrors `Step` in `large.cu`.
 #[derive(Clone, Copy)]
 enum Step {
@@ -130,11 +134,11 @@ pub fn enqueue(task: &Task, queue: &mut Queue) -> Result<()> {
 }
 
 /// Whether the columns of X V are orthogonal enough for single precision, given -S² in ascending order.
-/// The cosine of columns i and j is about eps s₁² / (sᵢ sⱼ).
-fn needs_no_qr(spectrum: &[f64], rows: usize) -> bool {
+/// The cosine of columns i and j is about eps s₁² / (sᵢ sⱼ), and their sum may grow with the order.
+fn needs_no_qr(spectrum: &[f64], order: usize) -> bool {
     let (largest, smallest) = (-spectrum[0], -spectrum[spectrum.len() - 1]);
     let cosines: f64 = spectrum.iter().map(|square| f64::EPS * largest / (-square * smallest).sqrt()).sum();
-    smallest > 0.0 && cosines < rows.min(2 * spectrum.len()) as f64 * f64::from(f32::EPS) / 4.0
+    smallest > 0.0 && cosines < order as f64 * f64::from(f32::EPS) / 4.0
 }
 
 impl Pipeline<'_, '_> {
@@ -190,7 +194,11 @@ impl Pipeline<'_, '_> {
         let mut spectra = filled(count * n, 0.0)?;
         self.solver.download(&mut spectra, spectrum)?;
         for (index, spectrum) in spectra.chunks_exact(n).enumerate() {
-            if job == Job::Full || !needs_no_qr(spectrum, m) {
+            // The columns that the pseudo-inverse drops may be anything.
+            let bar = self.arguments.rtol * (-spectrum[0]).sqrt();
+            let is_used = |square: &&f64| job != Job::Pinv || (-**square).sqrt() > bar;
+            let used = spectrum.iter().take_while(is_used).count();
+            if job == Job::Full || (used > 0 && !needs_no_qr(&spectrum[..used], m.min(2 * n))) {
                 let (q, diagonal) = (self.solver.item(u, index), diagonal + index * n * size);
                 self.solver.orthonormalise(q, n, diagonal, self.spare, self.unused_status)?;
             }
@@ -200,13 +208,16 @@ impl Pipeline<'_, '_> {
 
     fn one_by_one(&mut self) -> Result<()> {
         let (vectors, copy) = (self.vectors(), Matrices { address: self.spare, ..self.x });
+        let mut values = filled(self.problem.n, 0.0)?;
         for index in 0..self.arguments.part.count {
             let [x, u, v] = [self.x, self.u, self.v].map(|batch| self.solver.item(batch, index));
             let s = self.arguments.spectrum + index * x.columns * size_of::<f64>();
             let status = self.arguments.status + index * size_of::<i32>();
             if vectors != Vectors::None {
                 self.solver.assign(copy, x, false)?;
-                if self.solver.polar_svd(copy, vectors, [u.address, s, v.address], status)? {
+                let unperturbed = self.solver.polar_svd(copy, vectors, [u.address, s, v.address], status)?;
+                self.solver.download(&mut values, s)?;
+                if unperturbed && values[x.columns - 1] > POLAR_RCOND * values[0] {
                     continue;
                 }
             }

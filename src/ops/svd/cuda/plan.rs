@@ -69,12 +69,14 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     {
         Plan::Thread(thread(problem))
     } else if let Some(pairs) =
-        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, limits)).flatten()
+        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, PAIRS_WORDS, limits)).flatten()
     {
         Plan::Pairs(pairs)
     } else if n <= TALL_COLUMNS {
         let job = if job == Job::Full { Job::Thin } else { job };
-        let core = pairs(Problem { job, m: n, transposed: true, ..problem }, float.computed(), limits);
+        // Tall matrices come in smaller batches, which more warps on each finish sooner.
+        let words = if n > 32 { PAIRS_WORDS / 2 } else { PAIRS_WORDS };
+        let core = pairs(Problem { job, m: n, transposed: true, ..problem }, float.computed(), words, limits);
         core.map_or(Plan::Vendor, |core| Plan::Tall(levels(problem), core))
     } else {
         Plan::Vendor
@@ -100,7 +102,7 @@ fn thread(problem: Problem) -> Kernel {
     jacobi(kernel, problem, float)
 }
 
-fn pairs(problem: Problem, inner: Float, limits: Limits) -> Option<Pairs> {
+fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Option<Pairs> {
     let Problem { job, float, m: rows, n, transposed } = problem;
     // Heights share kernels, so that a changing one does not recompile.
     let padded = rows > 16 && rows != n;
@@ -114,7 +116,7 @@ fn pairs(problem: Problem, inner: Float, limits: Limits) -> Option<Pairs> {
     if per_lane > 2 || lanes > WARP || data(PAIRS_MOST_WARPS) > PAIRS_MOST_WORDS {
         return None;
     }
-    let fitting = [1, 2, 4].into_iter().find(|&warps| data(warps) <= PAIRS_WORDS);
+    let fitting = [1, 2, 4].into_iter().find(|&warps| data(warps) <= budget);
     let warps = tuned("warps", fitting.unwrap_or(PAIRS_MOST_WARPS));
     let (threads, matrices) = (warps * WARP, WARP / lanes);
 
