@@ -60,6 +60,8 @@ class Workload:
     #: The worst test ratio of a call's result; under 30 passes.
     ratio: Callable[[Any], float]
     floor_us: float
+    #: For a peer that is timed on part of the batch, how many such parts there are.
+    shares: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 def floor_us(moved_bytes: float, flops: float = 0) -> float:

@@ -13,11 +13,14 @@ import batchla
 import indexing_family
 import lu_family
 import peers
+import svd_family
 from cases import RELATIVE_LIMITS, Case, Workload, select, targets
 from table import Table, verdict
 from timing import time_us
 
-WORKLOADS: dict[str, Callable[[Case], Workload]] = {**lu_family.WORKLOADS, **indexing_family.WORKLOADS}
+WORKLOADS: dict[str, Callable[[Case], Workload]] = (
+    lu_family.WORKLOADS | svd_family.WORKLOADS | indexing_family.WORKLOADS
+)
 THRESHOLD = 30
 
 
@@ -43,7 +46,7 @@ def race(workload: Workload) -> dict[str, float]:
             print(f"  {name} is out: {str(error).splitlines()[0][:100]}", file=sys.stderr)
             continue
         if ratio < THRESHOLD:
-            times[name] = us
+            times[name] = us * workload.shares.get(name, 1)
         else:
             print(f"  {name} is out: its test ratio is {ratio:.3g}", file=sys.stderr)
     return times

@@ -14,6 +14,7 @@ mod monitor;
 mod sized;
 mod solve;
 mod status;
+mod svd;
 mod tensor;
 
 pub use call::batchla_launch;
@@ -25,6 +26,7 @@ pub use lu::*;
 pub use monitor::*;
 pub use solve::*;
 pub use status::*;
+pub use svd::*;
 pub use tensor::*;
 
 pub use crate::fault::{
@@ -34,7 +36,8 @@ pub use crate::fault::{
 };
 pub use crate::ops::{
     BATCHLA_OP_DET, BATCHLA_OP_DIAG_EMBED, BATCHLA_OP_DIAGONAL, BATCHLA_OP_INDEX_ADD, BATCHLA_OP_INV,
-    BATCHLA_OP_LU_FACTOR, BATCHLA_OP_LU_SOLVE, BATCHLA_OP_SEARCHSORTED, BATCHLA_OP_SOLVE, BATCHLA_OP_TAKE,
+    BATCHLA_OP_LU_FACTOR, BATCHLA_OP_LU_SOLVE, BATCHLA_OP_PINV, BATCHLA_OP_POLAR_FACTOR,
+    BATCHLA_OP_SEARCHSORTED, BATCHLA_OP_SOLVE, BATCHLA_OP_SVD, BATCHLA_OP_TAKE,
 };
 pub use crate::tensor::{
     BATCHLA_DTYPE_BFLOAT, BATCHLA_DTYPE_BOOL, BATCHLA_DTYPE_COMPLEX, BATCHLA_DTYPE_FLOAT, BATCHLA_DTYPE_INT,

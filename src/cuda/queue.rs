@@ -27,7 +27,7 @@ pub struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     pub(super) fn rehearsal(device: &'a Device, upcoming: Option<sys::CUstream>) -> Self {
-        Self { device, stream: None, workspace: 0, carved: 0, upcoming: None, reporter: Reporter::default() }
+        Self { device, stream: None, workspace: 0, carved: 0, upcoming, reporter: Reporter::default() }
     }
 
     /// # Safety

@@ -4,6 +4,7 @@
 pub mod indexing;
 pub mod inv;
 pub mod lu;
+pub mod svd;
 
 use arrayvec::ArrayVec;
 
@@ -21,6 +22,12 @@ pub const BATCHLA_OP_LU_FACTOR: i32 = 3;
 pub const BATCHLA_OP_LU_SOLVE: i32 = 4;
 /// Stands for `batchla_det` and `batchla_slogdet`, which have no faults.
 pub const BATCHLA_OP_DET: i32 = 5;
+/// `batchla_fault.operation` of `batchla_svd`.
+pub const BATCHLA_OP_SVD: i32 = 7;
+/// `batchla_fault.operation` of `batchla_pinv`.
+pub const BATCHLA_OP_PINV: i32 = 8;
+/// `batchla_fault.operation` of `batchla_polar_factor`.
+pub const BATCHLA_OP_POLAR_FACTOR: i32 = 9;
 /// `batchla_fault.operation` of `batchla_diagonal`.
 pub const BATCHLA_OP_DIAGONAL: i32 = 10;
 /// `batchla_fault.operation` of `batchla_diag_embed`.

@@ -1,0 +1,280 @@
+//! cuSOLVER's factorizations, each with a twin that says what scratch it needs.
+
+use std::ffi::c_int;
+
+use super::{Batched, Device, Handle, Host, LOWER, Matrices, Needs, REAL, Solver, Vectors};
+use crate::cuda::{Vendor, tuned};
+use crate::error::Result;
+
+/// Beyond this order, the eigensolver takes one matrix at a time.
+const BATCHED_UP_TO: usize = 2048;
+
+impl Solver<'_> {
+    fn ask(&self, name: &str, query: impl FnOnce(Handle, *mut usize, *mut usize) -> c_int) -> Result<Needs> {
+        let mut needs = Needs::default();
+        Vendor::Cusolver.check(query(self.lapack.handle(), &mut needs.device, &mut needs.host), name)?;
+        Ok(needs)
+    }
+
+    fn buffers(&mut self) -> (Device, usize, Host, usize) {
+        (self.scratch.0, self.scratch.1, self.host.as_mut_ptr(), self.host.len())
+    }
+
+    fn batched(&self, n: usize) -> Option<&Batched> {
+        self.api.2.as_ref().filter(|_| n <= tuned("batched_up_to", BATCHED_UP_TO))
+    }
+
+    pub fn eigen_needs(&self, count: usize, a: Matrices, vectors: bool) -> Result<Needs> {
+        let (Self { kind, params, .. }, job, n) = (self, c_int::from(vectors), a.rows as i64);
+        // SAFETY: a size query reads no matrix, and both results are writable.
+        self.ask("cuSOLVER syev_bufferSize", |handle, device, host| unsafe {
+            match self.batched(a.rows) {
+                Some(api) => (api.cusolverDnXsyevBatched_bufferSize)(
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    0,
+                    n,
+                    REAL,
+                    0,
+                    *kind,
+                    device,
+                    host,
+                    count as i64,
+                ),
+                None => (self.api.1.cusolverDnXsyevd_bufferSize)(
+                    handle, *params, job, LOWER, n, *kind, 0, n, REAL, 0, *kind, device, host,
+                ),
+            }
+        })
+    }
+
+    /// Gives each Hermitian matrix's eigenvalues, ascending, and replaces it with its eigenvectors.
+    pub fn eigen(
+        &mut self,
+        count: usize,
+        a: Matrices,
+        vectors: bool,
+        values: Device,
+        status: Device,
+    ) -> Result<()> {
+        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
+        let (job, n) = (c_int::from(vectors), a.rows as i64);
+        if let Some(api) = self.batched(a.rows) {
+            // SAFETY: see `Solver`.
+            return self.lapack.enqueue("cusolverDnXsyevBatched", |handle| unsafe {
+                (api.cusolverDnXsyevBatched)(
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    a.address,
+                    n,
+                    REAL,
+                    values,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status,
+                    count as i64,
+                )
+            });
+        }
+        (0..count).try_for_each(|index| {
+            let (matrix, values) = (self.item(a, index).address, values + index * a.rows * size_of::<f64>());
+            // SAFETY: see `Solver`.
+            self.lapack.enqueue("cusolverDnXsyevd", |handle| unsafe {
+                (self.api.1.cusolverDnXsyevd)(
+                    handle,
+                    *params,
+                    job,
+                    LOWER,
+                    n,
+                    *kind,
+                    matrix,
+                    n,
+                    REAL,
+                    values,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status + index * size_of::<c_int>(),
+                )
+            })
+        })
+    }
+
+    pub fn orthonormalise_needs(&self, q: Matrices, k: usize) -> Result<Needs> {
+        let (Self { kind, params, .. }, m, mut elements) = (self, q.rows as i64, 0);
+        // SAFETY: a size query reads no matrix, and both results are writable.
+        let needs = self.ask("cusolverDnXgeqrf_bufferSize", |handle, device, host| unsafe {
+            (self.api.1.cusolverDnXgeqrf_bufferSize)(
+                handle, *params, m, k as i64, *kind, 0, m, *kind, 0, *kind, device, host,
+            )
+        })?;
+        let [m, n, k] = [q.rows, q.columns, k].map(|n| n as c_int);
+        // SAFETY: as above.
+        let status =
+            unsafe { (self.typed.orgqr_size)(self.lapack.handle(), m, n, k, 0, m, 0, &mut elements) };
+        Vendor::Cusolver.check(status, "cuSOLVER orgqr_bufferSize")?;
+        Ok(Needs { device: needs.device.max(elements as usize * self.size), ..needs })
+    }
+
+    /// Fills `q` with the Q of its first k columns, and gives R's diagonal. `tau` is scratch for k elements.
+    pub fn orthonormalise(
+        &mut self,
+        q: Matrices,
+        k: usize,
+        diagonal: Device,
+        tau: Device,
+        status: Device,
+    ) -> Result<()> {
+        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
+        let [m, n, k, elements] =
+            [q.rows, q.columns, k, bytes / self.size].map(|n| n.min(i32::MAX as usize) as c_int);
+        // SAFETY: see `Solver`.
+        unsafe {
+            self.lapack.enqueue("cusolverDnXgeqrf", |handle| {
+                (self.api.1.cusolverDnXgeqrf)(
+                    handle,
+                    *params,
+                    m.into(),
+                    k.into(),
+                    *kind,
+                    q.address,
+                    m.into(),
+                    *kind,
+                    tau,
+                    *kind,
+                    device,
+                    bytes,
+                    host,
+                    host_bytes,
+                    status,
+                )
+            })?;
+            self.blas.enqueue("cuBLAS copy", |handle| {
+                (self.typed.copy)(handle, k, q.address, m + 1, diagonal, 1)
+            })?;
+            self.lapack.enqueue("cuSOLVER orgqr", |handle| {
+                (self.typed.orgqr)(handle, m, n, k, q.address, m, tau, device, elements, status)
+            })
+        }
+    }
+
+    pub fn lu_needs(&self, a: Matrices) -> Result<Needs> {
+        let (Self { kind, params, .. }, n) = (self, a.rows as i64);
+        // SAFETY: a size query reads no matrix, and both results are writable.
+        self.ask("cusolverDnXgetrf_bufferSize", |handle, device, host| unsafe {
+            (self.api.1.cusolverDnXgetrf_bufferSize)(handle, *params, n, n, *kind, 0, n, *kind, device, host)
+        })
+    }
+
+    pub fn lu(&mut self, a: Matrices, pivots: Device, status: Device) -> Result<()> {
+        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
+        let n = a.rows as i64;
+        // SAFETY: see `Solver`.
+        self.lapack.enqueue("cusolverDnXgetrf", |handle| unsafe {
+            (self.api.1.cusolverDnXgetrf)(
+                handle, *params, n, n, *kind, a.address, n, pivots, *kind, device, bytes, host, host_bytes,
+                status,
+            )
+        })
+    }
+
+    pub fn polar_svd_needs(&self, a: Matrices, vectors: Vectors) -> Result<Needs> {
+        let (Self { kind, params, .. }, m, n) = (self, a.rows as i64, a.columns as i64);
+        let (job, thin) = (c_int::from(vectors != Vectors::None), c_int::from(vectors != Vectors::Full));
+        // SAFETY: a size query reads no matrix, and both results are writable.
+        self.ask("cusolverDnXgesvdp_bufferSize", |handle, device, host| unsafe {
+            (self.api.1.cusolverDnXgesvdp_bufferSize)(
+                handle, *params, job, thin, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind,
+                device, host,
+            )
+        })
+    }
+
+    /// The SVD through a polar decomposition: [U, S, V] from `a`, which it destroys. It waits, and gives
+    /// whether the result is that of `a` itself and not of a perturbed copy.
+    pub fn polar_svd(
+        &mut self,
+        a: Matrices,
+        vectors: Vectors,
+        [u, s, v]: [Device; 3],
+        status: Device,
+    ) -> Result<bool> {
+        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
+        let (job, thin) = (c_int::from(vectors != Vectors::None), c_int::from(vectors != Vectors::Full));
+        let (m, n, mut perturbation) = (a.rows as i64, a.columns as i64, 0.0);
+        // SAFETY: see `Solver`.
+        self.lapack.enqueue("cusolverDnXgesvdp", |handle| unsafe {
+            (self.api.1.cusolverDnXgesvdp)(
+                handle,
+                *params,
+                job,
+                thin,
+                m,
+                n,
+                *kind,
+                a.address,
+                m,
+                REAL,
+                s,
+                *kind,
+                u,
+                m,
+                *kind,
+                v,
+                n,
+                *kind,
+                device,
+                bytes,
+                host,
+                host_bytes,
+                status,
+                &mut perturbation,
+            )
+        })?;
+        Ok(perturbation == 0.0)
+    }
+
+    pub fn svd_needs(&self, a: Matrices, vectors: Vectors) -> Result<Needs> {
+        let (Self { kind, params, .. }, m, n) = (self, a.rows as i64, a.columns as i64);
+        let (left, right) = vectors.jobs();
+        // SAFETY: a size query reads no matrix, and both results are writable.
+        self.ask("cusolverDnXgesvd_bufferSize", |handle, device, host| unsafe {
+            (self.api.1.cusolverDnXgesvd_bufferSize)(
+                handle, *params, left, right, m, n, *kind, 0, m, REAL, 0, *kind, 0, m, *kind, 0, n, *kind,
+                device, host,
+            )
+        })
+    }
+
+    /// The SVD by bidiagonalisation: [U, S, Vᴴ] from `a`, which it destroys.
+    pub fn svd(
+        &mut self,
+        a: Matrices,
+        vectors: Vectors,
+        [u, s, vh]: [Device; 3],
+        status: Device,
+    ) -> Result<()> {
+        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
+        let ((left, right), m, n) = (vectors.jobs(), a.rows as i64, a.columns as i64);
+        // SAFETY: see `Solver`.
+        self.lapack.enqueue("cusolverDnXgesvd", |handle| unsafe {
+            (self.api.1.cusolverDnXgesvd)(
+                handle, *params, left, right, m, n, *kind, a.address, m, REAL, s, *kind, u, m, *kind, vh, n,
+                *kind, device, bytes, host, host_bytes, status,
+            )
+        })
+    }
+}
