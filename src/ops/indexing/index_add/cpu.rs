@@ -1,6 +1,7 @@
 //! `index_add` on the CPU. Each destination receives its terms in the order of the indices, whatever the
 //! number of threads, so both modes are deterministic.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use half::{bf16, f16};
@@ -116,12 +117,16 @@ impl SliceSums {
     /// `source` is the address of a slice of `H`.
     #[inline(always)]
     unsafe fn add<H: Stored<Computed = f32>>(&self, sums: &mut [f32], source: usize) {
-        self.for_each_run(sums, |sums, [_, run]| {
-            for (i, sum) in sums.iter_mut().enumerate() {
-                // SAFETY: passed on from the caller.
-                *sum += unsafe { read::<H>(at(source, run) + i * size_of::<H>()) }.widen();
-            }
-        });
+        self.for_each_run(
+            sums,
+            #[inline(always)]
+            |sums, [_, run]| {
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    // SAFETY: passed on from the caller.
+                    *sum += unsafe { read::<H>(at(source, run) + i * size_of::<H>()) }.widen();
+                }
+            },
+        );
     }
 
     /// Moves the sums into the target, rounding once.
@@ -130,16 +135,27 @@ impl SliceSums {
     /// `target` is the address of a slice of `H` that no other thread touches.
     #[inline(always)]
     unsafe fn flush<H: Stored<Computed = f32>>(&self, sums: &mut [f32], target: usize) {
-        self.for_each_run(sums, |sums, [run, _]| {
-            for (i, sum) in sums.iter_mut().enumerate().filter(|(_, sum)| sum.to_bits() != NOTHING.to_bits())
-            {
-                let element = at(target, run) + i * size_of::<H>();
-                // SAFETY: passed on from the caller.
-                unsafe {
-                    write(element, H::narrow(read::<H>(element).widen() + std::mem::replace(sum, NOTHING)))
-                };
-            }
-        });
+        let is_nothing = |sum: &f32| sum.to_bits() == NOTHING.to_bits();
+        if sums.len() > 1 && sums.iter().all(is_nothing) {
+            return;
+        }
+        // An element that received nothing is not written. Which ones did is too random to branch on.
+        let mut spare = H::narrow(0.0);
+        let spare = (&raw mut spare).expose_provenance();
+        self.for_each_run(
+            sums,
+            #[inline(always)]
+            |sums, [run, _]| {
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    let element = at(target, run) + i * size_of::<H>();
+                    let to = select_unpredictable(is_nothing(sum), spare, element);
+                    // SAFETY: passed on from the caller.
+                    unsafe {
+                        write(to, H::narrow(read::<H>(element).widen() + std::mem::replace(sum, NOTHING)))
+                    };
+                }
+            },
+        );
     }
 }
 
@@ -165,12 +181,19 @@ unsafe fn through_sums<H: Stored<Computed = f32>>(add: &IndexAdd) -> Result<bool
         unsafe {
             if dense {
                 let address = sums.as_mut_ptr().expose_provenance();
-                let of_sums = Table { address, stride: (width * size_of::<f32>()) as isize };
-                all_good &= for_each_index(slices, of_sums, &positions, steps, |slice, source| {
-                    if let Some((_, sums)) = slice {
-                        layout.add::<H>(std::slice::from_raw_parts_mut(pointer(sums), width), source);
-                    }
-                });
+                let of_sums = Table { address, stride: (width * size_of::<f32>()) as isize, distant: true };
+                all_good &= for_each_index(
+                    slices,
+                    of_sums,
+                    &positions,
+                    steps,
+                    #[inline(always)]
+                    |slice, source| {
+                        if let Some((_, sums)) = slice {
+                            layout.add::<H>(std::slice::from_raw_parts_mut(pointer(sums), width), source);
+                        }
+                    },
+                );
                 for (slice, sums) in sums.chunks_mut(width).enumerate() {
                     layout.flush::<H>(sums, table.slice(offset, slice));
                 }

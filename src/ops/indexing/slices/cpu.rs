@@ -9,7 +9,7 @@ use crate::ops::indexing::element::{Number, at, read, write};
 use crate::ops::indexing::walk::{Walk, advanced};
 
 /// Slices of a table that is larger than this are fetched so many indices ahead.
-const CACHED_BYTES: usize = 1 << 20;
+const CACHED_BYTES: usize = 4 << 20;
 const AHEAD: usize = 48;
 
 /// The slice that the index at `address` names, if any.
@@ -35,11 +35,14 @@ pub unsafe fn resolve(slices: &Slices, address: usize) -> Option<usize> {
 pub struct Table {
     pub address: usize,
     pub stride: isize,
+    /// Whether slices are worth fetching ahead.
+    pub distant: bool,
 }
 
 impl Table {
     pub fn of(slices: &Slices) -> Self {
-        Self { address: slices.table.address, stride: slices.axis_stride }
+        let distant = slices.length * slices.axis_stride.unsigned_abs() > CACHED_BYTES;
+        Self { address: slices.table.address, stride: slices.axis_stride, distant }
     }
 
     /// Any number gives some address, so a guess is safe to prefetch.
@@ -87,14 +90,14 @@ unsafe fn visit_all(
     mut visit: impl FnMut(Option<(usize, usize)>, usize),
 ) -> bool {
     let (indices, values, length) = (slices.indices.address, slices.values.address, slices.length);
-    let (distant, mut all_good) = (length.saturating_mul(table.stride.unsigned_abs()) > CACHED_BYTES, true);
+    let mut all_good = true;
     walk.for_each_stretch(
         steps,
         #[inline(always)]
         |start, (count, strides)| {
             let (mut i, [_, index_stride, value_stride]) = (0, strides);
             let (mut index, mut value) = (at(indices, start[1]), at(values, start[2]));
-            let prefetched = if distant { count.saturating_sub(AHEAD) } else { 0 };
+            let prefetched = if table.distant { count.saturating_sub(AHEAD) } else { 0 };
             while i < count {
                 // The usual index needs no call, so this loop keeps its values in registers.
                 while strides[0] == 0 && i < count {
