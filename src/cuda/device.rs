@@ -21,8 +21,6 @@ const OLDEST_ARCHITECTURE: i32 = 75;
 /// All that a plan may know about a GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// 90 for sm_90.
-    pub architecture: i32,
     pub multiprocessors: usize,
     /// The most that one block can opt in to.
     pub shared_bytes: usize,
@@ -90,7 +88,6 @@ impl Device {
             "CUDA device {ordinal} is sm_{architecture}; batchla needs sm_{OLDEST_ARCHITECTURE} (Turing) or later"
         );
         let limits = Limits {
-            architecture,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 as usize,

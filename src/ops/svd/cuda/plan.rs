@@ -183,7 +183,7 @@ mod tests {
 
     #[test]
     fn up_to_64_columns_our_own_kernels_take_every_height_and_fit_a_small_gpu() {
-        let limits = Limits { architecture: 75, multiprocessors: 40, shared_bytes: 64 << 10 };
+        let limits = Limits { multiprocessors: 40, shared_bytes: 64 << 10 };
         let fits =
             |kernel: &Kernel| assert!(kernel.shared_bytes <= limits.shared_bytes && kernel.threads <= 1024);
         let jobs = [Job::Values, Job::Thin, Job::Full, Job::Pinv];
