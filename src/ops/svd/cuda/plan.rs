@@ -150,7 +150,7 @@ fn levels(Problem { float, m, n, .. }: Problem) -> Vec<Level> {
     let (lanes, size) = (n.next_power_of_two(), float.computed().size());
     let slots = tuned("slots", if size == 4 || (size == 8 && lanes == 64) { 32 } else { 16 });
     let slots = if size == 16 && lanes < 32 { slots / 2 } else { slots };
-    let most_threads = tuned("threads", if lanes == 64 && size != 8 { 512 } else { 256 });
+    let most_threads = tuned("threads", if lanes == 64 && size != 8 { 512 } else { 256.min(128 * lanes) });
     let (mut levels, mut rows, mut outer) = (Vec::new(), m, float);
     loop {
         let threads = (rows.div_ceil(slots).next_power_of_two() * lanes).clamp(WARP.max(lanes), most_threads);
