@@ -1,4 +1,4 @@
-//! Which kernels decompose a batch, and with what geometry. The tuning was measured on an H100.
+//! Which kernels decompose a batch, and with what geometry.
 
 use super::super::{Job, Problem};
 use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, source, tile_bytes, tuned};
