@@ -8,7 +8,6 @@ use crate::ops::indexing::slices::{TABLE, VALUES};
 
 static ATOMIC: Source = indexing_source!("atomic.cu", "sum.cuh" = "sum.cuh");
 
-// Measured on an H100.
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 const RESIDENT: usize = 3;

@@ -18,7 +18,6 @@ static TREE: Source = search_source!("tree.cu");
 pub const MAX_DEPTH: usize = 24;
 const SECTOR_BYTES: usize = 32;
 
-// Measured on an H100.
 const DIRECT_THREADS: usize = 256;
 const DIRECT_KEYS: usize = 8;
 const DIRECT_RESIDENT: usize = 4;
@@ -119,7 +118,7 @@ fn staged(problem: Problem, limits: Limits) -> Option<Plan> {
         tree_height: nodes.ilog2() as usize,
         coarsen: deep.then(|| typed(Kernel::new(&COARSEN, DIRECT_THREADS, 0), problem)),
         ..dealt(
-            kernel.with("BISECT", tuned("bisect", 0)).with("DEEP", deep.into()).with("RESIDENT", resident),
+            kernel.with("DEEP", deep.into()).with("RESIDENT", resident),
             problem,
             tuned("keys", TREE_KEYS[usize::from(deep)]),
         )

@@ -69,7 +69,7 @@ INLINE void bisect_nodes(const Values& below, const Bound<T> (&bounds)[KEYS], Po
 }
 
 INLINE void descend(const Values& below, const Bound<T> (&bounds)[KEYS], Position (&found)[KEYS]) {
-  bool irregular = !below.is_packed() || BISECT;
+  bool irregular = !below.is_packed();
   UNROLL for (int k = 0; k < KEYS; ++k) irregular |= found[k] >= below.length / FAN;
   if (__any_sync(ALL_LANES, irregular)) bisect_nodes(below, bounds, found);
   else scan_nodes(below, bounds, found);

@@ -9,7 +9,6 @@ use crate::ops::indexing::{KEPT, ONCE};
 
 static GATHER: Source = indexing_source!("gather.cu");
 
-// Measured on an H100.
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 const RESIDENT: usize = 4;

@@ -14,7 +14,6 @@ use crate::ops::indexing::walk::{Divisor, Walk};
 static ENTRIES: Source = indexing_source!("entries.cu", "entry.cuh" = "entry.cuh");
 static REDUCE: Source = indexing_source!("reduce.cu", "entry.cuh" = "entry.cuh", "sum.cuh" = "../sum.cuh");
 
-// Measured on an H100.
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 /// The entries that one thread sums. It fixes the order of the sums, so it is the same on every GPU.

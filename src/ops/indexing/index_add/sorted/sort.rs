@@ -17,7 +17,6 @@ static SCATTER: Source = radix_source!("scatter.cu");
 const MAX_BITS: u32 = 8;
 const DIGITS: usize = 1 << MAX_BITS;
 
-// Measured on an H100.
 const THREADS: usize = 256;
 const TILE_BYTES: usize = 32 << 10;
 const RESIDENT: usize = 3;
