@@ -46,9 +46,9 @@ def test_defer_keeps_the_fault_until_check(arrays):
     batchla.inv(arrays.make(P), errors="defer")
     batchla.inv(arrays.make(P))
     assert np.isnan(arrays.numpy(x)[1]).all()
-    assert [(type(fault), fault.index) for fault in (batchla.poll(), batchla.poll())] == [
-        (batchla.LinAlgError, (1,))
-    ] * 2
+    for fault in (batchla.poll(), batchla.poll()):
+        assert isinstance(fault, batchla.LinAlgError)
+        assert fault.index == (1,)
     with pytest.raises(batchla.LinAlgError, match="flat batch index 1 is singular: pivot 2"):
         batchla.check()
     assert batchla.poll() is None

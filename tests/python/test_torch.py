@@ -21,12 +21,9 @@ def test_lazy_conjugate_and_negative_bits(tensors):
     assert torch.equal(batchla.inv(z, out=torch.empty_like(z).conj()), inverse)
 
 
-def test_a_gradient_is_never_dropped_in_silence(tensors):
-    a = tensors.make(P).requires_grad_()
-    with pytest.raises(NotImplementedError, match="a requires grad"):
-        batchla.inv(a)
-    with torch.no_grad():
-        assert torch.equal(batchla.inv(a), tensors.make(P_INVERSE))
+def test_an_output_that_autograd_tracks_is_refused(tensors):
+    with pytest.raises(ValueError, match="inverse requires grad"):
+        batchla.inv_ex(tensors.make(P), out=(tensors.make(P).requires_grad_(), None, None))
 
 
 def test_out_bumps_the_version(tensors):

@@ -1,5 +1,7 @@
 """Batched linear algebra on NumPy, CuPy and PyTorch arrays: fast, and with no lost error."""
 
+import sys as _sys
+
 from ._abi import version as _version
 from ._det import SlogdetResult, det, slogdet
 from ._errors import LinAlgError, LinAlgWarning, check, errstate, poll
@@ -43,6 +45,10 @@ from ._svd import (
 )
 
 __version__ = _version()
+
+# With PyTorch loaded, `torch.ops.batchla` is there at once; otherwise from the first call on a tensor.
+if "torch" in _sys.modules:
+    from ._pytorch import layer as _layer  # noqa: F401
 
 __all__ = [
     "IndexAddResult",

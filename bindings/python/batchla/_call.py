@@ -37,7 +37,7 @@ class _Prepared:
             status = operation.workspace_size(*self.arguments, size)
         # NumPy raises LinAlgError for the shape of the matrix argument, which comes first.
         if status == _abi.Status.INVALID_SHAPE and _abi.last_error().startswith(f"{names[0]} has shape"):
-            raise LinAlgError(_abi.last_error())
+            raise call.framework.adapt(LinAlgError(_abi.last_error()))
         _abi.succeed(status)
         self.workspace_size = size.value
 
@@ -69,7 +69,7 @@ class Call:
         self._raises = errors == "raise" and not framework.is_capturing(device)
         if self._raises:
             self._monitor = _state.monitor(device)
-        elif errors != "ignore":
+        elif errors != "ignore" or _errors.is_recording():
             self._monitor = _errors.deferred_monitor(framework, device)
 
     def input(self, x: Any, name: str) -> tuple[Array, str]:
@@ -158,7 +158,7 @@ class Call:
             if self._monitor.take_all():
                 fault = _errors.first_fault(self.operation.name, framework.to_numpy(self._info))
                 if fault:
-                    _errors.deliver(fault, stacklevel=3)
+                    _errors.deliver(framework.adapt(fault), stacklevel=4)
 
 
 def unpack(out: Sequence[Array | None] | None, names: Sequence[str]) -> dict[str, Array | None]:

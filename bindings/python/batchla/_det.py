@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from . import _abi
 from ._call import Call, real_dtype, unpack
 from ._frameworks import Array
+from ._routing import routed
 
 DET = _abi.Operation("det", None, ("a", "out"))
 SLOGDET = _abi.Operation("slogdet", None, ("a", "sign", "logabsdet"))
@@ -16,6 +17,7 @@ class SlogdetResult(NamedTuple):
     logabsdet: Array
 
 
+@routed
 def det(a: Any, *, out: Array | None = None) -> Array:
     """The determinant of each matrix of `a`, of shape (..., n, n): 0 if singular, NaN if not finite."""
     call = Call(DET, "ignore", {"a": a, "out": out})
@@ -25,6 +27,7 @@ def det(a: Any, *, out: Array | None = None) -> Array:
     return out
 
 
+@routed
 def slogdet(a: Any, *, out: Sequence[Array | None] | None = None) -> SlogdetResult:
     """The determinant as a sign and a logarithm, which do not overflow: (0, -inf) if singular."""
     outs = unpack(out, SlogdetResult._fields)

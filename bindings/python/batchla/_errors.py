@@ -79,6 +79,7 @@ def deliver(fault: Exception, stacklevel: int) -> None:
 
 class _ThreadState(threading.local):
     errors: Errors = "raise"
+    recording = False
 
 
 _state = _ThreadState()
@@ -91,6 +92,20 @@ def policy(errors: Errors | None) -> Errors:
     if errors not in _POLICIES:
         raise ValueError(f"errors is {errors!r}; expected 'raise', 'defer' or 'ignore'")
     return errors
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[None]:
+    """Inside, the `_ex` functions also defer their faults. PyTorch's operators need both channels at once."""
+    _state.recording = True
+    try:
+        yield
+    finally:
+        _state.recording = False
+
+
+def is_recording() -> bool:
+    return _state.recording
 
 
 @contextlib.contextmanager
@@ -121,7 +136,10 @@ class _Deferred:
                 f"{operation}: {where}, the index at flat position {fault.item} is out of range"
             )
         subject = f"{where}, the matrix at flat batch index {fault.item}"
-        return _exception(operation, subject, (fault.item,), fault.stage, fault.code)
+        error = _exception(operation, subject, (fault.item,), fault.stage, fault.code)
+        for framework in list(self.frameworks):
+            error = framework.adapt(error)
+        return error
 
 
 _deferred: dict[Device, _Deferred] = {}

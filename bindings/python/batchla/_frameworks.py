@@ -62,6 +62,10 @@ class Framework(abc.ABC):
         if result is not out:
             out[...] = result
 
+    def adapt(self, error: Exception) -> Exception:
+        """The error as this framework's users would catch it."""
+        return error
+
     def workspace(self, size: int, device: Device) -> Array | None:
         """Scratch memory for the current stream, or None to leave it to the library."""
         return self.empty((size,), "uint8", device)

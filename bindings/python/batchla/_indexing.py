@@ -12,6 +12,7 @@ from . import _abi, _errors
 from ._call import Call, unpack
 from ._errors import Errors
 from ._frameworks import Array, is_array
+from ._routing import routed
 
 #: In the order of their BATCHLA_MODE_* and BATCHLA_SIDE_* values.
 Mode: TypeAlias = Literal["raise", "fill", "wrap", "clip"]
@@ -69,6 +70,7 @@ def _choice(value: Any, name: str, choices: tuple[str, ...]) -> int:
     return choices.index(value)
 
 
+@routed
 def diagonal(a: Any, offset: int = 0, *, out: Array | None = None) -> Array:
     """Copies a diagonal of each matrix of `a`, of shape (..., m, n). Positive offsets lie above.
 
@@ -84,6 +86,7 @@ def diagonal(a: Any, offset: int = 0, *, out: Array | None = None) -> Array:
     return out
 
 
+@routed
 def diag_embed(
     v: Any, offset: int = 0, *, shape: Sequence[int] | None = None, out: Array | None = None
 ) -> Array:
@@ -114,7 +117,7 @@ def _ordered(call: Call, x: Any, name: str) -> Array:
     return call.framework.cast(x, "uint8") if dtype == "bool" else x
 
 
-def _position_dtype(out_dtype: Any) -> str:
+def position_dtype(out_dtype: Any) -> str:
     """From any framework's way to name it."""
     name = str(out_dtype).removeprefix("torch.")
     try:
@@ -126,6 +129,7 @@ def _position_dtype(out_dtype: Any) -> str:
     return name
 
 
+@routed
 def searchsorted(
     a: Any, v: Any, side: Side = "left", *, out_dtype: Any = None, out: Array | None = None
 ) -> Array:
@@ -136,7 +140,7 @@ def searchsorted(
     """
     call = Call(SEARCHSORTED, "ignore", {"a": a, "v": v, "out": out})
     a, v = _ordered(call, a, "a"), _ordered(call, v, "v")
-    dtype = "int64" if out_dtype is None else _position_dtype(out_dtype)
+    dtype = "int64" if out_dtype is None else position_dtype(out_dtype)
     target, out = call.output(out, "out", v.shape, dtype)
     if out_dtype is not None and call.framework.dtype(target) != dtype:
         raise TypeError(f"out has dtype {call.framework.dtype(target)}; expected {dtype}, as out_dtype says")
@@ -188,6 +192,7 @@ def _take(
     return out
 
 
+@routed
 def take(
     a: Any,
     indices: Any,
@@ -209,6 +214,7 @@ def take(
     return _take(call, a, indices, axis, batch_dims, mode, out, call.info((), "int64"))
 
 
+@routed
 def take_ex(
     a: Any,
     indices: Any,
@@ -225,7 +231,7 @@ def take_ex(
     return TakeResult(_take(call, a, indices, axis, batch_dims, mode, outs["values"], slots), info)
 
 
-def _kind(dtype: str) -> int:
+def kind(dtype: str) -> int:
     """A value may be cast within its kind, or to a later one."""
     return next(rank for rank, word in enumerate(("bool", "int", "float", "complex")) if word in dtype)
 
@@ -234,7 +240,7 @@ def _source(call: Call, source: Any, dtype: str, shape: tuple[int, ...]) -> Arra
     """Cast and broadcast as `numpy.add.at` would. What cannot be is left for the library to refuse."""
     source, own = call.input(source, "source")
     added_as_it_is = own == dtype or (dtype == "float32" and own in ("float16", "bfloat16"))
-    if not added_as_it_is and _kind(own) <= _kind(dtype):
+    if not added_as_it_is and kind(own) <= kind(dtype):
         source = call.framework.cast(source, dtype)
     if source.shape == shape or source.ndim > len(shape):
         return source
@@ -257,6 +263,7 @@ def _index_add(
     call.run(sums, indices, source, info, deterministic=bool(exact), **selection)
 
 
+@routed
 def index_add(
     target: Array,
     indices: Any,
@@ -281,6 +288,7 @@ def index_add(
     return target
 
 
+@routed
 def index_add_ex(
     target: Array,
     indices: Any,

@@ -8,6 +8,7 @@ from . import _abi
 from ._call import Call, real_dtype, unpack
 from ._errors import Errors
 from ._frameworks import Array
+from ._routing import routed
 
 
 class InvOptions(_abi.Sized):
@@ -25,6 +26,7 @@ class InvResult(NamedTuple):
     rcond: Array
 
 
+@routed
 def inv(a: Any, *, out: Array | None = None, errors: Errors | None = None) -> Array:
     """Inverts each matrix of `a`, of shape (..., n, n). `out` may be `a` itself.
 
@@ -38,6 +40,7 @@ def inv(a: Any, *, out: Array | None = None, errors: Errors | None = None) -> Ar
     return out
 
 
+@routed
 def inv_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> InvResult:
     """Like `inv`, but returns each matrix's status and reciprocal condition number, and never waits."""
     outs = unpack(out, InvResult._fields)

@@ -10,6 +10,7 @@ from . import _abi
 from ._call import INTEGERS, Call, unpack
 from ._errors import Errors
 from ._frameworks import Array
+from ._routing import routed
 
 
 class LUFactorOptions(_abi.Sized):
@@ -54,6 +55,7 @@ def _shapes(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return batch, (*batch, *b.shape[-2:])
 
 
+@routed
 def solve(a: Any, b: Any, *, out: Array | None = None, errors: Errors | None = None) -> Array:
     """Solves a @ x = b, for `a` of shape (..., n, n) and `b` of shape (..., n, k), or (n,) for one vector.
 
@@ -67,6 +69,7 @@ def solve(a: Any, b: Any, *, out: Array | None = None, errors: Errors | None = N
     return out
 
 
+@routed
 def solve_ex(a: Any, b: Any, *, out: Sequence[Array | None] | None = None) -> SolveResult:
     """Like `solve`, but returns each item's status, and never waits."""
     outs = unpack(out, SolveResult._fields)
@@ -82,6 +85,7 @@ def _pivots_kind(a: Array) -> tuple[Sequence[int], str]:
     return (*a.shape[:-2], min(a.shape[-2:], default=0)), "int32"
 
 
+@routed
 def lu_factor(a: Any, *, out: Sequence[Array | None] | None = None, errors: Errors | None = None) -> LUResult:
     """Factors each matrix of `a`, of shape (..., m, n), as LAPACK's getrf and torch.linalg.lu_factor do.
 
@@ -95,6 +99,7 @@ def lu_factor(a: Any, *, out: Sequence[Array | None] | None = None, errors: Erro
     return LUResult(*results)
 
 
+@routed
 def lu_factor_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> LUExResult:
     """Like `lu_factor`, but returns each matrix's status, and never waits."""
     outs = unpack(out, LUExResult._fields)
@@ -113,6 +118,7 @@ def _read_pivots(call: Call, pivots: Any) -> Array:
     return call.framework.cast(call.framework.cast(pivots, "int64").clip(0, 2**31 - 1), "int32")
 
 
+@routed
 def lu_solve(
     lu: Any,
     pivots: Any,
@@ -131,6 +137,7 @@ def lu_solve(
     return out
 
 
+@routed
 def lu_solve_ex(
     lu: Any, pivots: Any, b: Any, *, adjoint: bool = False, out: Sequence[Array | None] | None = None
 ) -> SolveResult:

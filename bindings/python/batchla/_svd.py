@@ -9,6 +9,7 @@ from . import _abi
 from ._call import Call, unpack
 from ._errors import Errors
 from ._frameworks import Array
+from ._routing import routed
 
 
 class SvdOptions(_abi.Sized):
@@ -133,6 +134,7 @@ def svd(
     out: Array | None = None,
     errors: Errors | None = None,
 ) -> Array: ...
+@routed
 def svd(
     a: Any,
     full_matrices: bool = True,
@@ -153,6 +155,7 @@ def svd(
     return SVDResult(u, s, vh) if compute_uv else s
 
 
+@routed
 def svd_ex(a: Any, full_matrices: bool = True, *, out: Sequence[Array | None] | None = None) -> SVDExResult:
     """Like `svd`, but returns each matrix's status in place of raising or recording it."""
     call, arrays, results = _svd_call(a, full_matrices, unpack(out, SVDExResult._fields), "ignore")
@@ -160,6 +163,7 @@ def svd_ex(a: Any, full_matrices: bool = True, *, out: Sequence[Array | None] | 
     return SVDExResult(*results)
 
 
+@routed
 def svdvals(a: Any, *, out: Array | None = None, errors: Errors | None = None) -> Array:
     """The singular values of each matrix of `a`, descending."""
     call, arrays, results = _svd_call(a, False, {"S": out}, errors)
@@ -167,6 +171,7 @@ def svdvals(a: Any, *, out: Array | None = None, errors: Errors | None = None) -
     return results[1]
 
 
+@routed
 def svdvals_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> SvdvalsResult:
     """Like `svdvals`, but returns each matrix's status in place of raising or recording it."""
     call, arrays, (_, s, _, info) = _svd_call(a, False, unpack(out, SvdvalsResult._fields), "ignore")
@@ -174,6 +179,7 @@ def svdvals_ex(a: Any, *, out: Sequence[Array | None] | None = None) -> SvdvalsR
     return SvdvalsResult(s, info)
 
 
+@routed
 def pinv(
     a: Any, *, rtol: float | None = None, out: Array | None = None, errors: Errors | None = None
 ) -> Array:
@@ -187,6 +193,7 @@ def pinv(
     return results[0]
 
 
+@routed
 def pinv_ex(a: Any, *, rtol: float | None = None, out: Sequence[Array | None] | None = None) -> PinvResult:
     """Like `pinv`, but returns each matrix's status in place of raising or recording it."""
     call, arrays, results = _product_call(PINV, a, unpack(out, PinvResult._fields), "ignore")
@@ -194,6 +201,7 @@ def pinv_ex(a: Any, *, rtol: float | None = None, out: Sequence[Array | None] | 
     return PinvResult(*results)
 
 
+@routed
 def polar_factor(
     a: Any, *, rotation: bool = False, out: Array | None = None, errors: Errors | None = None
 ) -> Array:
@@ -207,6 +215,7 @@ def polar_factor(
     return results[0]
 
 
+@routed
 def polar_factor_ex(
     a: Any, *, rotation: bool = False, out: Sequence[Array | None] | None = None
 ) -> PolarFactorResult:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from . import _errors
 from ._abi import DEVICE_CUDA
 from ._frameworks import CPU, Array, Device, Framework
 
@@ -16,11 +17,23 @@ def _torch_device(device: Device) -> Any:
     return torch.device("cpu") if device == CPU else torch.device("cuda", device[1])
 
 
+class LinAlgError(_errors.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[misc]
+    """What tensors raise, so that PyTorch's own class catches it too."""
+
+
+def check_dense(named: dict[str, Any]) -> None:
+    for name, x in named.items():
+        if isinstance(x, torch.Tensor) and (x.layout is not torch.strided or x.is_nested):
+            raise TypeError(
+                f"{name} is a {'nested' if x.is_nested else x.layout} tensor; expected a dense one"
+            )
+
+
 def _check(x: Array, name: str) -> None:
-    if x.layout is not torch.strided or x.is_nested:
-        raise TypeError(f"{name} is a {'nested' if x.is_nested else x.layout} tensor; expected a dense one")
+    check_dense({name: x})
+    # Inputs that need a gradient take the operators, so only a tensor inside a tuple `out=` gets here.
     if x.requires_grad and torch.is_grad_enabled():
-        raise NotImplementedError(f"{name} requires grad, and batchla has no derivatives; detach it first")
+        raise ValueError(f"{name} requires grad; expected an output that autograd does not track")
 
 
 class Torch(Framework):
@@ -63,6 +76,13 @@ class Torch(Framework):
             torch.autograd.graph.increment_version(out)
         else:
             out.copy_(result)
+
+    def adapt(self, error: Exception) -> Exception:
+        if type(error) is not _errors.LinAlgError:
+            return error
+        adapted = LinAlgError(*error.args)
+        adapted.__setstate__(vars(error))
+        return adapted
 
     def cast(self, x: Array, dtype: str) -> Array:
         return x.to(getattr(torch, dtype))

@@ -1,0 +1,83 @@
+"""Attaches derivatives to an operator."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Tensor = Any
+
+
+def _own_precision(x: Tensor) -> Any:
+    kind = x.device.type
+    return (
+        torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else contextlib.nullcontext()
+    )
+
+
+class Rule:
+    """The derivatives of one function. They are written with differentiable functions, so they have
+    derivatives too, and they never record a fault: NaN flows through.
+
+    `pull` and `push` take what `keep` chose, then the gradients of the first `outputs` outputs or the
+    tangents of the `variables`, and give the other side's. `self.inputs` has each tensor's shape, and each
+    other argument.
+    """
+
+    outputs = 1
+    #: The positions of the inputs that have derivatives.
+    variables: tuple[int, ...] = (0,)
+    keep: Callable[..., tuple[Tensor, ...]]
+    pull: Callable[..., Any]
+    push: Callable[..., Any]
+
+    def __init__(self, inputs: tuple[Any, ...]) -> None:
+        self.inputs = [x.shape if isinstance(x, torch.Tensor) else x for x in inputs]
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    return values if isinstance(values, tuple) else (values,)
+
+
+def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
+    """Gives `function`, an operator or not, with both modes of differentiation.
+
+    An operator's own registration has no forward mode, and Dynamo refuses an autograd.Function that has one.
+    So eager code gets the Function, and compiled code the operator.
+    """
+
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        outputs = _as_tuple(output)
+        ctx.rule, ctx.output_count = rule(inputs), len(outputs)
+        kept = ctx.rule.keep(*inputs, outputs)
+        ctx.save_for_backward(*kept)
+        ctx.save_for_forward(*kept)
+        ctx.mark_non_differentiable(*outputs[rule.outputs :])
+
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
+        with _own_precision(gradients[0]):
+            pulled = _as_tuple(ctx.rule.pull(*ctx.saved_tensors, *gradients[: rule.outputs]))
+        by_position = dict(zip(rule.variables, pulled, strict=True))
+        return tuple(
+            by_position[i].sum_to_size(shape) if i in by_position else None
+            for i, shape in enumerate(ctx.rule.inputs)
+        )
+
+    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+        with _own_precision(tangents[0]):
+            pushed = _as_tuple(ctx.rule.push(*ctx.saved_tensors, *(tangents[i] for i in rule.variables)))
+        return pushed[0] if ctx.output_count == 1 else (*pushed, *[None] * (ctx.output_count - len(pushed)))
+
+    methods: dict[str, Any] = {"setup_context": setup_context, "backward": backward, "jvp": jvp}
+    methods["forward"] = lambda *inputs: function(*inputs)
+    members = {name: staticmethod(method) for name, method in methods.items()}
+    eager: Any = type(rule.__name__, (torch.autograd.Function,), {"generate_vmap_rule": True, **members})
+    if not isinstance(function, torch._ops.OpOverload):
+        return eager.apply
+    torch.library.register_autograd(function, backward, setup_context=setup_context)
+
+    def call(*inputs: Any) -> Any:
+        return function(*inputs) if torch.compiler.is_compiling() else eager.apply(*inputs)
+
+    return call

@@ -1,0 +1,170 @@
+"""Derivatives of the inverse, the solves and the determinants."""
+
+from typing import Any
+
+import torch
+
+from . import operators
+from .autograd import Rule, Tensor, differentiable
+
+
+def identity(n: Any, like: Tensor) -> Tensor:
+    return torch.eye(n, dtype=like.dtype, device=like.device)
+
+
+def padded(x: Tensor, rows: Any, columns: Any) -> Tensor:
+    return torch.nn.functional.pad(x, (0, columns - x.shape[-1], 0, rows - x.shape[-2]))
+
+
+def _trace_of_product(x: Tensor, y: Tensor) -> Tensor:
+    """tr(x* y)"""
+    return (x.conj() * y).sum((-2, -1))
+
+
+class Inv(Rule):
+    def keep(self, a: Tensor, record: bool, outputs: Any) -> Any:
+        return outputs[:1]
+
+    def pull(self, x: Tensor, g: Tensor) -> Tensor:
+        return -x.mH @ g @ x.mH
+
+    def push(self, x: Tensor, da: Tensor) -> Tensor:
+        return -x @ da @ x
+
+
+class Solve(Rule):
+    variables = (0, 1)
+
+    def keep(self, a: Tensor, b: Tensor, record: bool, outputs: Any) -> Any:
+        return a, outputs[0]
+
+    def pull(self, a: Tensor, x: Tensor, g: Tensor) -> Any:
+        gb = solve(a.mH, g, False)[0]
+        return -gb @ x.mH, gb
+
+    def push(self, a: Tensor, x: Tensor, da: Tensor, db: Tensor) -> Tensor:
+        return solve(a, db - da @ x, False)[0]
+
+
+class _Factors:
+    """P A = L U for an m x n matrix, and the products with P and with the square parts' inverses."""
+
+    def __init__(self, lu: Tensor, pivots: Tensor) -> None:
+        self.m, self.n = lu.shape[-2:]
+        self.k = k = pivots.shape[-1]
+        self.lower = lu[..., :k].tril(-1) + padded(identity(k, lu), self.m, k)
+        self.upper = lu[..., :k, :].triu()
+        rows = torch.arange(1, self.m + 1, dtype=pivots.dtype, device=lu.device).expand(
+            *pivots.shape[:-1], -1
+        )
+        self._swaps, self._no_swaps = torch.cat([pivots, rows[..., k:]], -1), rows[..., :k]
+
+    def permute(self, x: Tensor, back: bool = False) -> Tensor:
+        ones = identity(self.m, x).expand(*self._swaps.shape, -1)
+        return lu_solve(ones, self._swaps, x, back, False)[0]
+
+    def lower_solve(self, x: Tensor, adjoint: bool = False) -> Tensor:
+        """L⁻¹ x"""
+        return lu_solve(self.lower[..., : self.k, :], self._no_swaps, x, adjoint, False)[0]
+
+    def divide_by_upper(self, x: Tensor, adjoint: bool = False) -> Tensor:
+        """x U⁻¹"""
+        return lu_solve(self.upper[..., : self.k], self._no_swaps, x.mH, not adjoint, False)[0].mH
+
+
+class LuFactor(Rule):
+    """With B = P dA and the square F = L⁻¹ B U⁻¹: dU = L⁻¹ B - tril(F) U and dL = B U⁻¹ - L triu(F)."""
+
+    def keep(self, a: Tensor, record: bool, outputs: Any) -> Any:
+        return outputs[:2]
+
+    def pull(self, lu: Tensor, pivots: Tensor, g: Tensor) -> Tensor:
+        f = _Factors(lu, pivots)
+        g_lower, g_upper = g[..., : f.k].tril(-1), g[..., : f.k, :].triu()
+        g_core = -(g_upper @ f.upper.mH).tril(-1) - (f.lower.mH @ g_lower).triu()
+        top = f.lower_solve(g_upper + padded(f.divide_by_upper(g_core, True), f.k, f.n), True)
+        return f.permute(
+            padded(top, f.m, f.n) + padded(f.divide_by_upper(g_lower, True), f.m, f.n), back=True
+        )
+
+    def push(self, lu: Tensor, pivots: Tensor, da: Tensor) -> Tensor:
+        f = _Factors(lu, pivots)
+        b = f.permute(da)
+        top = f.lower_solve(b[..., : f.k, :])
+        core = f.divide_by_upper(top[..., : f.k])
+        d_upper, d_lower = (
+            top - core.tril(-1) @ f.upper,
+            f.divide_by_upper(b[..., : f.k]) - f.lower @ core.triu(),
+        )
+        return padded(d_upper.triu(), f.m, f.n) + padded(d_lower.tril(-1), f.m, f.n)
+
+
+class LuSolve(Rule):
+    variables = (0, 2)
+
+    def keep(self, lu: Tensor, pivots: Tensor, b: Tensor, adjoint: bool, record: bool, outputs: Any) -> Any:
+        return lu, pivots, outputs[0]
+
+    def pull(self, lu: Tensor, pivots: Tensor, x: Tensor, g: Tensor) -> Any:
+        f, adjoint = _Factors(lu, pivots), self.inputs[3]
+        gb = lu_solve(lu, pivots, g, not adjoint, False)[0]
+        product = f.permute((-x @ gb.mH if adjoint else -gb @ x.mH).sum_to_size(lu.shape))
+        return (product @ f.upper.mH).tril(-1) + (f.lower.mH @ product).triu(), gb
+
+    def push(self, lu: Tensor, pivots: Tensor, x: Tensor, dlu: Tensor, db: Tensor) -> Tensor:
+        f, adjoint = _Factors(lu, pivots), self.inputs[3]
+        da = f.permute(dlu.tril(-1) @ f.upper + f.lower @ dlu.triu(), back=True)
+        return lu_solve(lu, pivots, db - (da.mH if adjoint else da) @ x, adjoint, False)[0]
+
+
+class Det(Rule):
+    def keep(self, a: Tensor, outputs: Any) -> Any:
+        return a, outputs[0]
+
+    def cofactors(self, a: Tensor, value: Tensor) -> Tensor:
+        """conj(det A) A⁻*. That has a limit at a singular matrix, reached by moving zero pivots an ulp."""
+        lu, pivots, info = lu_factor(a, False)
+        diagonal, size = lu.diagonal(0, -2, -1), lu.detach().abs().sum((-2, -1))[..., None]
+        nudge = (
+            (diagonal == 0) * torch.finfo(a.dtype).eps * torch.where(size == 0, 1, size / a.shape[-1] ** 2)
+        )
+        swapped = pivots != torch.arange(1, a.shape[-1] + 1, device=a.device)
+        nudged_value = (torch.where(swapped, -1, 1) * (diagonal + nudge)).detach().prod(-1)
+        value = torch.where(info[..., 0] > 0, nudged_value, value)
+        inverse = lu_solve(lu + torch.diag_embed(nudge), pivots, identity(a.shape[-1], a), True, False)[0]
+        return value.conj()[..., None, None] * inverse
+
+    def pull(self, a: Tensor, value: Tensor, g: Tensor) -> Tensor:
+        return g[..., None, None] * self.cofactors(a, value)
+
+    def push(self, a: Tensor, value: Tensor, da: Tensor) -> Tensor:
+        return _trace_of_product(self.cofactors(a, value), da)
+
+
+class Slogdet(Rule):
+    """d log det A = tr(A⁻¹ dA). Its real part moves the logarithm, and its imaginary part turns the sign."""
+
+    outputs = 2
+
+    def keep(self, a: Tensor, outputs: Any) -> Any:
+        return a, outputs[0]
+
+    def pull(self, a: Tensor, sign: Tensor, g_sign: Tensor, g: Tensor) -> Tensor:
+        g = g + 1j * (sign.conj() * g_sign).imag if a.is_complex() else g
+        return g[..., None, None] * inv(a, False)[0].mH
+
+    def push(self, a: Tensor, sign: Tensor, da: Tensor) -> Any:
+        trace = _trace_of_product(inv(a, False)[0].mH, da)
+        return (
+            (1j * trace.imag * sign, trace.real.clone())
+            if a.is_complex()
+            else (torch.zeros_like(trace), trace)
+        )
+
+
+inv = differentiable(operators.inv, Inv)
+solve = differentiable(operators.solve, Solve)
+lu_factor = differentiable(operators.lu_factor, LuFactor)
+lu_solve = differentiable(operators.lu_solve, LuSolve)
+det = differentiable(operators.det, Det)
+slogdet = differentiable(operators.slogdet, Slogdet)

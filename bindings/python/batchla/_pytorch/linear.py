@@ -1,0 +1,60 @@
+"""Derivatives of the indexing operations, which are linear and come in adjoint pairs."""
+
+from typing import Any
+
+import torch
+
+from . import operators
+from .autograd import Rule, Tensor, differentiable
+
+
+class _Linear(Rule):
+    def keep(self, *arguments: Any) -> Any:
+        return ()
+
+
+class Diagonal(_Linear):
+    def pull(self, g: Tensor) -> Tensor:
+        shape, offset = self.inputs
+        return diag_embed(g, offset, *shape[-2:])
+
+    def push(self, da: Tensor) -> Tensor:
+        return diagonal(da, self.inputs[1])
+
+
+class DiagEmbed(_Linear):
+    def pull(self, g: Tensor) -> Tensor:
+        return diagonal(g, self.inputs[1])[..., : self.inputs[0][-1]]
+
+    def push(self, dv: Tensor) -> Tensor:
+        return diag_embed(dv, *self.inputs[1:])
+
+
+class _Indexed(Rule):
+    def keep(self, table: Tensor, indices: Tensor, *rest: Any) -> Any:
+        return (indices,)
+
+
+class Take(_Indexed):
+    def pull(self, indices: Tensor, g: Tensor) -> Tensor:
+        exact = torch.are_deterministic_algorithms_enabled()
+        return index_add(g.new_zeros(self.inputs[0]), indices, g, *self.inputs[2:5], exact, False)[0]
+
+    def push(self, indices: Tensor, da: Tensor) -> Tensor:
+        return take(da, indices, *self.inputs[2:5], False)[0]
+
+
+class IndexAdd(_Indexed):
+    variables = (0, 2)
+
+    def pull(self, indices: Tensor, g: Tensor) -> Any:
+        return g, take(g, indices, *self.inputs[3:6], False)[0]
+
+    def push(self, indices: Tensor, d_target: Tensor, d_source: Tensor) -> Tensor:
+        return index_add(d_target, indices, d_source, *self.inputs[3:7], False)[0]
+
+
+diagonal = differentiable(operators.diagonal, Diagonal)
+diag_embed = differentiable(operators.diag_embed, DiagEmbed)
+take = differentiable(operators.take, Take)
+index_add = differentiable(operators.index_add, IndexAdd)

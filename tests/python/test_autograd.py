@@ -1,0 +1,258 @@
+"""The operators under `torch.ops.batchla`: their derivatives, transforms and compiled forms."""
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
+
+import batchla
+from batchla._pytorch import layer  # noqa: F401  (registers the operators)
+from support import ROOT, matrices, run_python
+from support.matrices import P
+
+INDICES = [[2, -1, 0, 2], [1, 1, 7, 0]]
+
+
+def ids(x):
+    return torch.tensor(INDICES, device=x.device)
+
+
+def swaps(lu):
+    return torch.tensor([3, 2, 3], dtype=torch.int32, device=lu.device).expand(lu.shape[:-1])
+
+
+#: A function, and the shapes of its arguments.
+CASES = {
+    "inv": (batchla.inv, (2, 3, 3)),
+    "solve": (batchla.solve, (2, 1, 3, 3), (2, 3, 2)),
+    "solve a vector": (batchla.solve, (2, 3, 3), (3,)),
+    "lu_factor": (lambda a: batchla.lu_factor(a).lu, (2, 3, 3)),
+    "lu_factor tall": (lambda a: batchla.lu_factor(a).lu, (4, 2)),
+    "lu_factor wide": (lambda a: batchla.lu_factor(a).lu, (2, 4)),
+    "lu_solve": (lambda lu, b: batchla.lu_solve(lu, swaps(lu), b), (3, 3), (2, 3, 2)),
+    "lu_solve adjoint": (lambda lu, b: batchla.lu_solve(lu, swaps(lu), b, adjoint=True), (2, 3, 3), (3, 2)),
+    "det": (batchla.det, (2, 3, 3)),
+    "slogdet": (lambda a: tuple(batchla.slogdet(a)), (2, 3, 3)),
+    "svd": (lambda a: tuple(batchla.svd(a)), (2, 3, 3)),
+    "svd tall": (lambda a: tuple(batchla.svd(a, False)), (4, 2)),
+    "svd wide": (lambda a: tuple(batchla.svd(a, False)), (2, 4)),
+    "svd full": (lambda a: batchla.svd(a).U[..., :2], (4, 2)),
+    "svdvals": (batchla.svdvals, (2, 3, 2)),
+    "pinv tall": (batchla.pinv, (2, 4, 2)),
+    "pinv wide": (batchla.pinv, (2, 3)),
+    "polar_factor": (batchla.polar_factor, (2, 3, 3)),
+    "polar_factor tall": (batchla.polar_factor, (4, 2)),
+    "polar_factor wide": (batchla.polar_factor, (2, 3)),
+    "diagonal": (lambda a: batchla.diagonal(a, 1), (2, 3, 3)),
+    "diag_embed": (lambda v: batchla.diag_embed(v, -1, shape=(5, 3)), (2, 2)),
+    "take": (lambda a: batchla.take(a, ids(a), 1, batch_dims=1, mode="fill"), (2, 3, 2)),
+    "take flat": (lambda a: batchla.take(a, ids(a), mode="wrap"), (2, 3)),
+    "index_add": (lambda t, s: batchla.index_add(t.clone(), ids(t), s, -1, mode="clip"), (2, 3), (2, 4)),
+}
+
+every_case = pytest.mark.parametrize("case", CASES)
+real_and_complex = pytest.mark.parametrize("dtype", ["float64", "complex128"])
+
+
+def prepared(case, tensors, dtype="float64", batch=()):
+    function, *shapes = CASES[case]
+    rng = np.random.default_rng(0)
+    return function, [
+        tensors.make(matrices.gaussian(rng, (*batch, *s), dtype)).requires_grad_() for s in shapes
+    ]
+
+
+def as_scalar(function):
+    """A real loss that depends on every entry of the results differently."""
+
+    def loss(*arguments):
+        results = function(*arguments)
+        flat = torch.cat([x.flatten() for x in (results if isinstance(results, tuple) else [results])])
+        return (flat * torch.arange(1, len(flat) + 1, device=flat.device)).sin().real.sum()
+
+    return loss
+
+
+@every_case
+@real_and_complex
+def test_first_and_second_derivatives(tensors, case, dtype):
+    function, arguments = prepared(case, tensors, dtype)
+    options = {"fast_mode": True, "nondet_tol": 1e-12}
+    assert gradcheck(function, arguments, check_forward_ad=True, **options)
+    assert gradgradcheck(function, arguments, check_fwd_over_rev=True, **options)
+
+
+@every_case
+def test_torch_func(tensors, case):
+    function, arguments = prepared(case, tensors)
+    loss, positions = as_scalar(function), tuple(range(len(arguments)))
+    expected = torch.autograd.grad(loss(*arguments), arguments)
+    plain = tuple(x.detach() for x in arguments)
+    for transform in (torch.func.grad, torch.func.jacrev, torch.func.jacfwd):
+        assert_close(transform(loss, positions)(*plain), expected)
+    assert_close(
+        torch.func.jvp(loss, plain, plain)[1],
+        sum((g * x).sum() for g, x in zip(expected, plain, strict=True)),
+    )
+
+    stacked = [x.detach() for x in prepared(case, tensors, batch=(3,))[1]]
+    for each in (loss, torch.func.grad(loss)):
+        looped = torch.stack([each(x, *plain[1:]) for x in stacked[0]])
+        assert_close(
+            torch.vmap(each, (-1, *[None] * len(plain[1:])))(stacked[0].movedim(0, -1), *plain[1:]), looped
+        )
+
+
+@every_case
+@pytest.mark.slow
+def test_compiled_equals_eager(tensors, case):
+    torch.compiler.reset()
+    function, arguments = prepared(case, tensors)
+    results = []
+    for each in (function, torch.compile(function, fullgraph=True, backend="aot_eager")):
+        loss = as_scalar(each)(*arguments)
+        results.append((loss, torch.autograd.grad(loss, arguments)))
+    assert_close(*results)
+
+
+OPERATOR_SAMPLES = {
+    "inv": lambda a: (a, False),
+    "solve": lambda a: (a[0], a[..., :2], False),
+    "lu_factor": lambda a: (a[:, :2], False),
+    "lu_solve": lambda a: (a, swaps(a), a[0], True, False),
+    "det": lambda a: (a,),
+    "slogdet": lambda a: (a,),
+    "svd": lambda a: (a[..., :2], True, False),
+    "svdvals": lambda a: (a, False),
+    "pinv": lambda a: (a[:, :2], 1e-3, False),
+    "polar_factor": lambda a: (a, True, False),
+    "diagonal": lambda a: (a, -1),
+    "diag_embed": lambda a: (a, 1, 4, 5),
+    "searchsorted": lambda a: (a[0, 0].sort().values, a, "right", torch.int32),
+    "take": lambda a: (a, ids(a), 2, 1, "fill", False),
+    "index_add": lambda a: (a, ids(a)[0, :3], a, 1, 0, "raise", True, False),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", OPERATOR_SAMPLES)
+def test_opcheck(tensors, name):
+    sample = OPERATOR_SAMPLES[name](tensors.make(np.random.default_rng(0).standard_normal((2, 3, 3))))
+    tracked = name != "searchsorted"
+    arguments = [
+        x.clone().requires_grad_(tracked and x.is_floating_point()) if torch.is_tensor(x) else x
+        for x in sample
+    ]
+    assert set(torch.library.opcheck(getattr(torch.ops.batchla, name), arguments).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(
+    "values", [np.diag([2.0, 2, 5]), np.array([[0.6, -0.8, 0], [0.8, 0.6, 0], [0, 0, 1]])]
+)
+def test_gradients_at_repeated_singular_values(tensors, values):
+    a = tensors.make(values).requires_grad_()
+    for function in (batchla.polar_factor, batchla.pinv):
+        assert gradcheck(function, [a], check_forward_ad=True)
+        assert gradgradcheck(function, [a])
+    for values_of in (batchla.svdvals, lambda a: batchla.svd(a).S):
+        assert_close(torch.autograd.grad(values_of(a).square().sum(), a)[0], 2 * a.detach())
+
+
+def test_the_nearest_rotation_has_a_right_gradient_or_a_finite_one(tensors):
+    def rotation(a):
+        return batchla.polar_factor(a, rotation=True)
+
+    reflection = tensors.make([[5.0, 1, 0], [0, 2, 1], [1, 0, -1]]).requires_grad_()
+    assert gradcheck(rotation, [reflection], check_forward_ad=True)
+    for values in (np.diag([5.0, 2, -2]), np.outer([1.0, 2, 2], [2, 3, 6]), np.zeros((3, 3))):
+        a = tensors.make(values.astype(np.float32)).requires_grad_()
+        assert torch.autograd.grad(as_scalar(rotation)(a), a)[0].abs().max() < 100
+
+
+def test_the_gradient_of_a_singular_determinant_is_its_cofactors(tensors):
+    a = tensors.make([[1.0, 2], [2, 4]]).requires_grad_()
+    assert_close(torch.autograd.grad(batchla.det(a), a)[0], tensors.make([[4.0, -2], [-2, 1]]))
+
+
+def test_backward_lets_nan_through_and_records_nothing(tensors):
+    a, b = tensors.make([P, 0 * P]).requires_grad_(), tensors.make(P[0])
+    with batchla.errstate("defer"):
+        (gradient,) = torch.autograd.grad(batchla.solve(a, b, errors="ignore").sum(), a)
+    assert gradient.isnan().flatten(1).all(1).tolist() == [False, True]
+    assert batchla.poll() is None
+
+
+def test_errors_under_autograd_and_vmap(tensors):
+    a = tensors.make([P, 0 * P]).requires_grad_()
+    for function in (batchla.inv, torch.vmap(batchla.inv), lambda a: batchla.inv(a.detach())):
+        with pytest.raises(torch.linalg.LinAlgError, match="batch index 1 is singular") as raised:
+            function(a)
+        assert isinstance(raised.value, batchla.LinAlgError)
+    with pytest.raises(IndexError, match="position 6"):
+        batchla.take(a, ids(a), 1)
+    with pytest.warns(batchla.LinAlgWarning) as caught:
+        batchla.inv(a[0] * tensors.make(np.float32([1, 1e-10, 1])))
+    assert caught[0].filename == __file__
+    assert batchla.inv_ex(a).info.tolist() == [[0, 0], [1, 0]]
+    assert batchla.poll() is None
+    with pytest.raises(ValueError, match="a has shape"):
+        batchla.inv(a[0, 0])
+    with pytest.raises(TypeError, match="NumPy array; expected PyTorch"):
+        batchla.solve(a, P)
+
+
+def test_vmap_of_searchsorted(tensors):
+    rows, keys = tensors.make([[1.0, 2, 3], [2, 4, 6]]), tensors.make([[2.5, 9], [2.5, 0]])
+    assert torch.vmap(batchla.searchsorted)(rows, keys).tolist() == [[2, 3], [1, 0]]
+    assert torch.vmap(batchla.searchsorted, (None, 0))(rows[0], keys).tolist() == [[2, 3], [2, 0]]
+    assert torch.vmap(batchla.searchsorted, (0, None))(rows, keys).tolist() == [
+        [[2, 3], [2, 0]],
+        [[1, 3], [1, 0]],
+    ]
+
+
+@pytest.mark.slow
+def test_compiled_code_takes_any_batch_size_and_defers_its_faults(tensors):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda a, **options: batchla.inv(a, **options) * 2, fullgraph=True, dynamic=True)
+    compiled(tensors.make([P] * 5))
+    with torch.compiler.set_stance("fail_on_recompile"), batchla.errstate("ignore"):
+        x = compiled(tensors.make([P] * 8 + [0 * P]))
+    assert torch.equal(x[0], 2 * tensors.make(matrices.P_INVERSE))
+    with pytest.raises(torch.linalg.LinAlgError, match="flat batch index 8 is singular"):
+        batchla.check()
+    assert compiled(tensors.make([0 * P] * 2), errors="ignore").isnan().all()
+
+
+@pytest.mark.slow
+def test_the_first_call_may_be_a_compiled_one():
+    code = "import batchla, torch; "
+    code += "f = torch.compile(lambda a: batchla.inv(a), fullgraph=True, backend='eager'); "
+    assert run_python(code + "print(f(torch.full((1, 1), 4.0)).item())") == "0.25"
+
+
+def test_autocast_computes_in_float32(tensors):
+    a = tensors.make(P).requires_grad_()
+    with torch.autocast(a.device.type, torch.bfloat16):
+        product = a @ a
+        x, rows = batchla.inv(product), batchla.take(product, [0], 0)
+    assert (product.dtype, x.dtype, rows.dtype) == (torch.bfloat16, torch.float32, torch.bfloat16)
+    assert torch.autograd.grad(x.sum(), a)[0].isfinite().all()
+
+
+def test_inference_mode(tensors):
+    with torch.inference_mode():
+        a = tensors.make(P)
+        assert torch.equal(batchla.inv(a, out=a), tensors.make(matrices.P_INVERSE))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["CPU", pytest.param("GPU", marks=pytest.mark.gpu)])
+def test_the_training_example(device):
+    said = run_python(
+        (ROOT / "examples/train.py").read_text(), **({"CUDA_VISIBLE_DEVICES": ""} if device == "CPU" else {})
+    )
+    losses = [float(line.split()[-1]) for line in said.splitlines() if line.startswith("step")]
+    assert f"on the {device}" in said
+    assert losses[-1] < losses[0] / 10
