@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ import numpy as np
 
 import batchla
 from table import Table, verdict
-from timing import time_us
 
 MILLION = 1 << 20
+SECONDS_PER_CASE = 0.5
 
 Race = tuple[str, Callable[[], Any], Callable[[], Any]]
 rng = np.random.default_rng(0)
@@ -80,6 +81,18 @@ def races() -> Iterator[Race]:
         yield from slices(dtype, rows, width)
 
 
+def best_us(*calls: Callable[[], Any]) -> list[float]:
+    """Each call's shortest time. They take turns, so that other load on the machine falls on all alike."""
+    times: list[list[float]] = [[] for _ in calls]
+    while len(times[0]) < 3 or sum(map(sum, times)) < SECONDS_PER_CASE:
+        for call, own in zip(calls, times, strict=True):
+            for _ in range(2):
+                start = time.perf_counter()
+                call()
+                own.append(time.perf_counter() - start)
+    return [1e6 * min(own) for own in times]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression")
@@ -94,7 +107,7 @@ def main() -> int:
             continue
         equal = np.array_equal(ours(), theirs())
         all_equal &= equal
-        us, numpy_us = (time_us(call, lambda: None) for call in (ours, theirs))
+        us, numpy_us = best_us(ours, theirs)
         table.add(name, us, numpy_us, f"{numpy_us / us:.1f}x", "≥ 1x", verdict(equal, numpy_us >= us))
     return 0 if all_equal else 1
 

@@ -100,3 +100,12 @@ def test_elements_of_twelve_bytes(target):
         x.tensor.ndim, x.tensor.dtype.bits, x.tensor.strides = 1, 96, None
     target.call(TAKE, placed, target.place(np.int64([4, 1])), out, None)
     assert_same_bits(out.read(), a[[4, 1]])
+
+
+@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+def test_a_table_larger_than_the_caches(target, index_dtype):
+    rng = np.random.default_rng(2)
+    a, indices = rng.random(1_100_000, np.float32), rng.integers(1_100_000, size=1003).astype(index_dtype)
+    assert_like_numpy(target, a, indices)
+    indices[[500, 999]] = -1, 2**31 - 1
+    assert_like_numpy(target, a, indices)

@@ -67,7 +67,7 @@ unsafe fn in_place<T, S>(add: &IndexAdd, plus: impl Fn(T, S) -> T + Copy + Sync)
     if scalars == 1 {
         // SAFETY: the walk stays inside the views, and so does a slice that an index resolves to.
         return Ok(unsafe {
-            for_each_index(slices, table, &walk, 0..walk.count, move |slice, source| {
+            for_each_index::<0>(slices, table, &walk, 0..walk.count, move |slice, source| {
                 if let Some((_, target)) = slice {
                     add_run(target, source, 1, plus);
                 }
@@ -80,7 +80,7 @@ unsafe fn in_place<T, S>(add: &IndexAdd, plus: impl Fn(T, S) -> T + Copy + Sync)
     for_each_range(owners, walk.count * work_to_move(bytes) / owners, |mine, _| {
         // SAFETY: as above, and each slice has one owner.
         let good = unsafe {
-            for_each_index(slices, table, &walk, 0..walk.count, move |slice, source| {
+            for_each_index::<0>(slices, table, &walk, 0..walk.count, move |slice, source| {
                 if let Some((_, target)) = slice.filter(|(slice, _)| mine.contains(&(slice & (owners - 1)))) {
                     add_run(target, source, scalars, plus);
                 }
@@ -182,7 +182,7 @@ unsafe fn through_sums<H: Stored<Computed = f32>>(add: &IndexAdd) -> Result<bool
             if dense {
                 let address = sums.as_mut_ptr().expose_provenance();
                 let of_sums = Table { address, stride: (width * size_of::<f32>()) as isize, distant: true };
-                all_good &= for_each_index(
+                all_good &= for_each_index::<0>(
                     slices,
                     of_sums,
                     &positions,
@@ -200,7 +200,7 @@ unsafe fn through_sums<H: Stored<Computed = f32>>(add: &IndexAdd) -> Result<bool
                 continue;
             }
             terms.clear();
-            all_good &= for_each_index(slices, table, &positions, steps, |slice, source| {
+            all_good &= for_each_index::<0>(slices, table, &positions, steps, |slice, source| {
                 terms.extend(slice.map(|(slice, _)| (slice, terms.len(), source)));
             });
             terms.sort_unstable();

@@ -11,6 +11,7 @@ use crate::ops::indexing::walk::{Walk, advanced};
 /// Slices of a table that is larger than this are fetched so many indices ahead.
 const CACHED_BYTES: usize = 4 << 20;
 const AHEAD: usize = 48;
+const TOGETHER: usize = 4;
 
 /// The slice that the index at `address` names, if any.
 ///
@@ -53,12 +54,13 @@ impl Table {
 }
 
 /// Calls `visit` for each step with the number and address of the slice that its index names, and its
-/// address in the values. Tells whether every index was good.
+/// address in the values. Tells whether every index was good. Unless `PACKED` is 0, there is a faster loop
+/// for adjacent slices and values of that many bytes.
 ///
 /// # Safety
 /// The indices are valid host memory, and `walk` follows the table, the indices and the values.
 #[inline(always)]
-pub unsafe fn for_each_index(
+pub unsafe fn for_each_index<const PACKED: usize>(
     slices: &Slices,
     table: Table,
     walk: &Walk<3>,
@@ -69,11 +71,20 @@ pub unsafe fn for_each_index(
     // SAFETY: passed on from the caller; each reader is given the address of an index.
     unsafe {
         match index_type {
-            Number::I64 => visit_all(slices, table, walk, steps, |index| read::<i64>(index) as usize, visit),
-            Number::I32 => visit_all(slices, table, walk, steps, |index| read::<i32>(index) as usize, visit),
-            _ => {
-                visit_all(slices, table, walk, steps, |index| index_type.read_integer(index) as usize, visit)
+            Number::I64 => {
+                visit_all::<PACKED, 8>(slices, table, walk, steps, |index| read::<i64>(index) as usize, visit)
             }
+            Number::I32 => {
+                visit_all::<PACKED, 4>(slices, table, walk, steps, |index| read::<i32>(index) as usize, visit)
+            }
+            _ => visit_all::<0, 0>(
+                slices,
+                table,
+                walk,
+                steps,
+                |index| index_type.read_integer(index) as usize,
+                visit,
+            ),
         }
     }
 }
@@ -81,7 +92,7 @@ pub unsafe fn for_each_index(
 /// # Safety
 /// As for [`for_each_index`].
 #[inline(never)]
-unsafe fn visit_all(
+unsafe fn visit_all<const PACKED: usize, const INDEX: usize>(
     slices: &Slices,
     table: Table,
     walk: &Walk<3>,
@@ -98,6 +109,27 @@ unsafe fn visit_all(
             let (mut i, [_, index_stride, value_stride]) = (0, strides);
             let (mut index, mut value) = (at(indices, start[1]), at(values, start[2]));
             let prefetched = if table.distant { count.saturating_sub(AHEAD) } else { 0 };
+            if PACKED > 0
+                && table.stride == PACKED as isize
+                && strides == [0, INDEX as isize, PACKED as isize]
+            {
+                let packed = Table { stride: PACKED as isize, ..table };
+                while i + TOGETHER <= count {
+                    if i + TOGETHER <= prefetched {
+                        (0..TOGETHER).for_each(|k| {
+                            prefetch(packed.slice(start[0], bits_of(index + (AHEAD + k) * INDEX)))
+                        });
+                    }
+                    let named: [_; TOGETHER] = std::array::from_fn(|k| bits_of(index + k * INDEX));
+                    if named.iter().any(|&slice| slice >= length) {
+                        break;
+                    }
+                    for (k, slice) in named.into_iter().enumerate() {
+                        visit(Some((slice, packed.slice(start[0], slice))), value + k * PACKED);
+                    }
+                    (i, index, value) = (i + TOGETHER, index + TOGETHER * INDEX, value + TOGETHER * PACKED);
+                }
+            }
             while i < count {
                 // The usual index needs no call, so this loop keeps its values in registers.
                 while strides[0] == 0 && i < count {

@@ -38,7 +38,7 @@ unsafe fn copy_runs<const FIXED: usize>(
 ) -> bool {
     // SAFETY: the walk stays inside the views, and so does a slice that an index resolves to.
     unsafe {
-        for_each_index(slices, Table::of(slices), walk, runs, move |slice, out| match slice {
+        for_each_index::<FIXED>(slices, Table::of(slices), walk, runs, move |slice, out| match slice {
             Some((_, from)) => copy::<FIXED>(from, out, bytes),
             None => pointer::<u8>(out).write_bytes(0, bytes),
         })
