@@ -17,7 +17,7 @@ pub(crate) use kernel::source;
 pub use kernel::{Kernel, Source, WARP, tuned};
 pub use loader::Loaded;
 pub(crate) use loader::functions;
-pub use panel::{Layout, Travel, layout, members};
+pub use panel::{Layout, members};
 pub use queue::Queue;
 pub use record::{Record, Reporter};
 pub use tile::{PACK_BYTES, tile_bytes};

@@ -1,5 +1,6 @@
 //! How a matrix is spread over threads by `device/panel.cuh`, and the shared memory that takes.
 
+use self::Travel::{Shared, Shuffle};
 use super::{Kernel, PACK_BYTES, Source, tuned};
 use crate::tensor::Float;
 
@@ -7,7 +8,7 @@ const REGISTERS_PER_MULTIPROCESSOR: usize = 65536;
 
 /// How the pivot row reaches the other lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Travel {
+enum Travel {
     Shared,
     Shuffle,
 }
@@ -22,12 +23,12 @@ pub struct Layout {
     /// Warps that share the columns.
     pub panels: usize,
     pub threads: usize,
-    pub travel: Travel,
+    travel: Travel,
     /// The most that a thread may use.
     pub registers: usize,
 }
 
-pub const fn layout(
+const fn layout(
     up_to: usize,
     lanes: usize,
     panels: usize,
@@ -38,9 +39,40 @@ pub const fn layout(
     Layout { up_to, lanes, panels, threads, travel, registers }
 }
 
+// The tuning table of the inverse and the LU family, for each size of the type computed in. Its columns are
+// the fields of `Layout`. A thread holds up to about 140 words of a matrix, which leaves it room to work in.
+const FOUR_BYTES: &[Layout] = &[
+    layout(6, 1, 1, 128, Shuffle, 255),
+    layout(8, 1, 1, 64, Shuffle, 255),
+    layout(16, 4, 1, 64, Shuffle, 255),
+    layout(24, 8, 1, 64, Shuffle, 255),
+    layout(48, 16, 1, 32, Shared, 255),
+    layout(64, 32, 1, 32, Shared, 255),
+    layout(96, 32, 3, 96, Shared, 168),
+    layout(128, 32, 4, 128, Shared, 168),
+];
+const EIGHT_BYTES: &[Layout] = &[
+    layout(4, 1, 1, 128, Shuffle, 255),
+    layout(8, 1, 1, 32, Shuffle, 255),
+    layout(16, 8, 1, 64, Shuffle, 255),
+    layout(32, 16, 1, 32, Shared, 255),
+    layout(64, 32, 2, 64, Shared, 255),
+    layout(96, 32, 6, 192, Shared, 168),
+    layout(128, 32, 8, 256, Shared, 255),
+];
+const SIXTEEN_BYTES: &[Layout] = &[
+    layout(4, 1, 1, 64, Shuffle, 255),
+    layout(8, 4, 1, 64, Shuffle, 255),
+    layout(16, 16, 1, 64, Shared, 255),
+    layout(32, 32, 1, 32, Shared, 255),
+    layout(64, 32, 4, 128, Shared, 255),
+    layout(96, 32, 8, 256, Shared, 255),
+];
+
 impl Layout {
-    /// The rows of `table` that can serve order `n`, best first.
-    pub fn serving(table: &'static [Self], n: usize) -> impl Iterator<Item = Self> {
+    /// The layouts that can serve order `n`, best first.
+    pub fn serving(float: Float, n: usize) -> impl Iterator<Item = Self> {
+        let table = float.by_computed_size([FOUR_BYTES, EIGHT_BYTES, SIXTEEN_BYTES]);
         table.iter().filter(move |row| (1..=row.up_to).contains(&n)).map(|row| {
             let (lanes, panels) = (tuned("lanes", row.lanes), tuned("panels", row.panels));
             Self {
@@ -48,7 +80,7 @@ impl Layout {
                 lanes,
                 panels,
                 threads: if panels > 1 { lanes * panels } else { tuned("threads", row.threads) },
-                travel: [Travel::Shared, Travel::Shuffle][tuned("shuffle", row.travel as usize)],
+                travel: [Shared, Shuffle][tuned("shuffle", row.travel as usize)],
                 registers: tuned("registers", row.registers),
             }
         })
@@ -62,7 +94,7 @@ impl Layout {
     /// The size of `Panel::Storage`.
     pub fn storage_bytes(&self, float: Float, rows: usize, columns: usize) -> usize {
         let (size, matrices) = (float.computed().size(), self.matrices());
-        let pivot_rows = if self.travel == Travel::Shuffle { 1 } else { matrices * self.panels };
+        let pivot_rows = if self.travel == Shuffle { 1 } else { matrices * self.panels };
         let exchanged = if self.panels > 1 { rows.next_multiple_of(self.lanes) } else { 1 };
         members(&[
             pivot_rows * ((columns.div_ceil(self.panels) * size).div_ceil(PACK_BYTES) | 1) * PACK_BYTES,

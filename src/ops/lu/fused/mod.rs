@@ -1,10 +1,7 @@
 //! One kernel and no workspace, for matrices that fit a multiprocessor.
 
 use super::{Job, Operands, Task};
-use crate::cuda::Travel::{Shared, Shuffle};
-use crate::cuda::{
-    Kernel, Layout, Limits, Queue, Reporter, Source, WARP, layout, members, source, tile_bytes,
-};
+use crate::cuda::{Kernel, Layout, Limits, Queue, Reporter, Source, WARP, members, source, tile_bytes};
 use crate::error::Result;
 
 static THREAD: Source = source!("thread.cu", "fused.cuh", "../lu.cuh", "../determinant.cuh");
@@ -12,36 +9,6 @@ static ROWS: Source =
     source!("rows.cu", "fused.cuh", "columns.cuh", "../lu.cuh", "../determinant.cuh", "../substitute.cuh");
 static FACTORED: Source =
     source!("factored.cu", "fused.cuh", "columns.cuh", "../lu.cuh", "../substitute.cuh");
-
-// Measured on an H100, for each size of the type computed in: the order, lanes, panels, threads, how the
-// pivot row travels, and registers.
-const FOUR_BYTES: &[Layout] = &[
-    layout(6, 1, 1, 128, Shuffle, 255),
-    layout(8, 1, 1, 64, Shuffle, 255),
-    layout(16, 4, 1, 64, Shuffle, 255),
-    layout(24, 8, 1, 64, Shuffle, 255),
-    layout(48, 16, 1, 32, Shared, 255),
-    layout(64, 32, 1, 32, Shared, 255),
-    layout(96, 32, 3, 96, Shared, 168),
-    layout(128, 32, 4, 128, Shared, 168),
-];
-const EIGHT_BYTES: &[Layout] = &[
-    layout(4, 1, 1, 128, Shuffle, 255),
-    layout(8, 1, 1, 32, Shuffle, 255),
-    layout(16, 8, 1, 64, Shuffle, 255),
-    layout(32, 16, 1, 32, Shared, 255),
-    layout(64, 32, 2, 64, Shared, 255),
-    layout(96, 32, 6, 192, Shared, 168),
-    layout(128, 32, 8, 256, Shared, 255),
-];
-const SIXTEEN_BYTES: &[Layout] = &[
-    layout(4, 1, 1, 64, Shuffle, 255),
-    layout(8, 4, 1, 64, Shuffle, 255),
-    layout(16, 16, 1, 64, Shared, 255),
-    layout(32, 32, 1, 32, Shared, 255),
-    layout(64, 32, 4, 128, Shared, 255),
-    layout(96, 32, 8, 256, Shared, 255),
-];
 
 /// A thread per matrix takes up to this many right-hand sides.
 const THREAD_RIGHT_SIDES: usize = 8;
@@ -77,8 +44,7 @@ pub fn plan(job: &Job, limits: Limits) -> Option<Plan> {
     if job.task == Task::Invert || job.rows == 0 || job.columns == 0 {
         return None;
     }
-    let table = job.float.by_computed_size([FOUR_BYTES, EIGHT_BYTES, SIXTEEN_BYTES]);
-    let (layout, kernel) = Layout::serving(table, job.rows.max(job.columns))
+    let (layout, kernel) = Layout::serving(job.float, job.rows.max(job.columns))
         .filter_map(|layout| Some((layout, kernel(job, layout)?)))
         .find(|(_, kernel)| kernel.shared_bytes <= limits.shared_bytes)?;
     let threads = job.count().saturating_mul(layout.lanes * layout.panels);

@@ -20,7 +20,7 @@ const THREADS: usize = 256;
 /// A batch is taken in parts that need no more workspace than this, unless one item does.
 const WORKSPACE_CAP: usize = 512 << 20;
 /// cuSOLVER works on one matrix at a time, so it wins only on a few large ones: from this order, up to a
-/// matrix for each `ORDER_PER_VENDOR_MATRIX`. Measured on an H100.
+/// matrix for each `ORDER_PER_VENDOR_MATRIX`. Both are estimates, to be set by `benches/tune.py`.
 const VENDOR_FROM: usize = 1536;
 const ORDER_PER_VENDOR_MATRIX: usize = 1024;
 /// The heights that panels in shared memory are compiled for.
