@@ -108,6 +108,76 @@
 #define BATCHLA_OP_DET 5
 
 /**
+ * `batchla_fault.operation` of `batchla_svd`.
+ */
+#define BATCHLA_OP_SVD 7
+
+/**
+ * `batchla_fault.operation` of `batchla_pinv`.
+ */
+#define BATCHLA_OP_PINV 8
+
+/**
+ * `batchla_fault.operation` of `batchla_polar_factor`.
+ */
+#define BATCHLA_OP_POLAR_FACTOR 9
+
+/**
+ * `batchla_fault.operation` of `batchla_diagonal`.
+ */
+#define BATCHLA_OP_DIAGONAL 10
+
+/**
+ * `batchla_fault.operation` of `batchla_diag_embed`.
+ */
+#define BATCHLA_OP_DIAG_EMBED 11
+
+/**
+ * `batchla_fault.operation` of `batchla_searchsorted`.
+ */
+#define BATCHLA_OP_SEARCHSORTED 12
+
+/**
+ * `batchla_fault.operation` of `batchla_take`.
+ */
+#define BATCHLA_OP_TAKE 13
+
+/**
+ * `batchla_fault.operation` of `batchla_index_add`.
+ */
+#define BATCHLA_OP_INDEX_ADD 14
+
+/**
+ * `batchla_searchsorted_options.side`: the first place where the key could be inserted.
+ */
+#define BATCHLA_SIDE_LEFT 0
+
+/**
+ * `batchla_searchsorted_options.side`: the last place where the key could be inserted.
+ */
+#define BATCHLA_SIDE_RIGHT 1
+
+/**
+ * `mode`: a negative index counts from the end. One out of range is a fault; it gives zeros, or adds nothing.
+ */
+#define BATCHLA_MODE_RAISE 0
+
+/**
+ * `mode`: as `BATCHLA_MODE_RAISE`, and `info` counts the same, but the monitor is not told.
+ */
+#define BATCHLA_MODE_FILL 1
+
+/**
+ * `mode`: an index is taken modulo the length, rounding down. On an empty axis it acts as `BATCHLA_MODE_RAISE`.
+ */
+#define BATCHLA_MODE_WRAP 2
+
+/**
+ * `mode`: a negative index means 0, and one too large the last. On an empty axis it acts as `BATCHLA_MODE_RAISE`.
+ */
+#define BATCHLA_MODE_CLIP 3
+
+/**
  * `batchla_dtype.code` of signed integers.
  */
 #define BATCHLA_DTYPE_INT 0
@@ -298,6 +368,104 @@ typedef struct batchla_slogdet_options {
 } batchla_slogdet_options;
 
 /**
+ * Options of `batchla_diag_embed`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_diag_embed_options {
+  /**
+   * `sizeof(batchla_diag_embed_options)`.
+   */
+  size_t size;
+  /**
+   * Which diagonal: above the main one if positive, below it if negative.
+   */
+  int64_t offset;
+} batchla_diag_embed_options;
+
+/**
+ * Options of `batchla_diagonal`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_diagonal_options {
+  /**
+   * `sizeof(batchla_diagonal_options)`.
+   */
+  size_t size;
+  /**
+   * Which diagonal: above the main one if positive, below it if negative.
+   */
+  int64_t offset;
+} batchla_diagonal_options;
+
+/**
+ * Options of `batchla_index_add`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_index_add_options {
+  /**
+   * `sizeof(batchla_index_add_options)`.
+   */
+  size_t size;
+  /**
+   * The axis of `target` that is indexed, from the end if negative. It comes after the batch axes.
+   */
+  int32_t axis;
+  /**
+   * How many leading axes of `target` and `indices` pair up, so that each item has its own indices.
+   */
+  int32_t batch_dims;
+  /**
+   * A `BATCHLA_MODE_*`.
+   */
+  int32_t mode;
+  /**
+   * If not zero, every run gives the same bits.
+   */
+  int32_t deterministic;
+} batchla_index_add_options;
+
+/**
+ * Options of `batchla_searchsorted`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_searchsorted_options {
+  /**
+   * `sizeof(batchla_searchsorted_options)`.
+   */
+  size_t size;
+  /**
+   * A `BATCHLA_SIDE_*`.
+   */
+  int32_t side;
+  /**
+   * Must be zero.
+   */
+  int32_t reserved;
+} batchla_searchsorted_options;
+
+/**
+ * Options of `batchla_take`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_take_options {
+  /**
+   * `sizeof(batchla_take_options)`.
+   */
+  size_t size;
+  /**
+   * The axis of `a` that is indexed, from the end if negative. It comes after the batch axes.
+   */
+  int32_t axis;
+  /**
+   * How many leading axes of `a` and `indices` pair up, so that each item has its own indices.
+   */
+  int32_t batch_dims;
+  /**
+   * A `BATCHLA_MODE_*`.
+   */
+  int32_t mode;
+  /**
+   * Must be zero.
+   */
+  int32_t reserved;
+} batchla_take_options;
+
+/**
  * Options of `batchla_inv`. NULL, or zero in a field, means the default.
  */
 typedef struct batchla_inv_options {
@@ -388,6 +556,56 @@ typedef struct batchla_solve_options {
    */
   size_t size;
 } batchla_solve_options;
+
+/**
+ * Options of `batchla_svd`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_svd_options {
+  /**
+   * `sizeof(batchla_svd_options)`.
+   */
+  size_t size;
+} batchla_svd_options;
+
+/**
+ * Options of `batchla_pinv`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_pinv_options {
+  /**
+   * `sizeof(batchla_pinv_options)`.
+   */
+  size_t size;
+  /**
+   * 1 to use `rtol`. The default is max(m, n) times 2^-23, or 2^-52 in double precision.
+   */
+  int32_t has_rtol;
+  /**
+   * Must be zero.
+   */
+  int32_t reserved;
+  /**
+   * Singular values up to `rtol` times the largest count as zero.
+   */
+  double rtol;
+} batchla_pinv_options;
+
+/**
+ * Options of `batchla_polar_factor`. NULL, or zero in a field, means the default.
+ */
+typedef struct batchla_polar_factor_options {
+  /**
+   * `sizeof(batchla_polar_factor_options)`.
+   */
+  size_t size;
+  /**
+   * 1 for the nearest matrix with determinant +1. `a` must then be real and square.
+   */
+  int32_t rotation;
+  /**
+   * Must be zero.
+   */
+  int32_t reserved;
+} batchla_polar_factor_options;
 
 /**
  * The work is done (CPU) or enqueued (CUDA).
@@ -539,6 +757,158 @@ batchla_status batchla_create(struct batchla_device device, struct batchla_handl
  * `handle` came from `batchla_create`, and no call is using it or will use it.
  */
 batchla_status batchla_destroy(struct batchla_handle *handle);
+
+/**
+ * Writes matrices that are zero but for one diagonal, from `a`, of shape `[..., length]` and any dtype.
+ *
+ * `out` has the same dtype and shape `[..., m, n]`, for any m and n whose diagonal the vectors fit in. A
+ * longer diagonal ends in zeros.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_diag_embed(struct batchla_handle *handle,
+                                  const struct batchla_tensor *a,
+                                  const struct batchla_tensor *out,
+                                  const struct batchla_diag_embed_options *options,
+                                  const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_diag_embed` needs, and compiles and loads its kernels, which may wait
+ * for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_diag_embed_workspace_size(struct batchla_handle *handle,
+                                                 const struct batchla_tensor *a,
+                                                 const struct batchla_tensor *out,
+                                                 const struct batchla_diag_embed_options *options,
+                                                 size_t *bytes);
+
+/**
+ * Copies a diagonal of each matrix of `a`, of shape `[..., m, n]` and any dtype.
+ *
+ * `out` has the same dtype and shape `[..., length]`. A diagonal beyond the matrix has length 0.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_diagonal(struct batchla_handle *handle,
+                                const struct batchla_tensor *a,
+                                const struct batchla_tensor *out,
+                                const struct batchla_diagonal_options *options,
+                                const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_diagonal` needs, and compiles and loads its kernels, which may wait
+ * for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_diagonal_workspace_size(struct batchla_handle *handle,
+                                               const struct batchla_tensor *a,
+                                               const struct batchla_tensor *out,
+                                               const struct batchla_diagonal_options *options,
+                                               size_t *bytes);
+
+/**
+ * Adds the slices of `source` to those of `target` that `indices` name: the adjoint of `batchla_take`.
+ *
+ * `source` has the shape that `batchla_take` would give, and `info` is the same; an index out of range adds
+ * nothing. `target` has any integer, float or complex dtype. `source` has the same, or float16 or bfloat16
+ * for a float32 target. Halves are summed in float32 and rounded once; integers wrap.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_index_add(struct batchla_handle *handle,
+                                 const struct batchla_tensor *target,
+                                 const struct batchla_tensor *indices,
+                                 const struct batchla_tensor *source,
+                                 const struct batchla_tensor *info,
+                                 const struct batchla_index_add_options *options,
+                                 const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_index_add` needs, and compiles and loads its kernels, which may wait
+ * for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_index_add_workspace_size(struct batchla_handle *handle,
+                                                const struct batchla_tensor *target,
+                                                const struct batchla_tensor *indices,
+                                                const struct batchla_tensor *source,
+                                                const struct batchla_tensor *info,
+                                                const struct batchla_index_add_options *options,
+                                                size_t *bytes);
+
+/**
+ * Finds where each key would be inserted into an ascending array. NaN sorts last, and -0 equals +0.
+ *
+ * `sorted` has shape `[n]`, with `keys` of any shape, or `[..., n]`, with `keys` of shape `[..., k]`. Each
+ * has any integer or real float dtype, and they are compared exactly. `out` has the shape of `keys`, and is
+ * int64, or int32 if n is below 2^31. An array that is not sorted gives unspecified places from 0 to n.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_searchsorted(struct batchla_handle *handle,
+                                    const struct batchla_tensor *sorted,
+                                    const struct batchla_tensor *keys,
+                                    const struct batchla_tensor *out,
+                                    const struct batchla_searchsorted_options *options,
+                                    const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_searchsorted` needs, and compiles and loads its kernels, which may wait
+ * for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_searchsorted_workspace_size(struct batchla_handle *handle,
+                                                   const struct batchla_tensor *sorted,
+                                                   const struct batchla_tensor *keys,
+                                                   const struct batchla_tensor *out,
+                                                   const struct batchla_searchsorted_options *options,
+                                                   size_t *bytes);
+
+/**
+ * Copies the slices of `a`, of any dtype, that `indices`, of any integer dtype, name along an axis.
+ *
+ * `out` has the dtype of `a`, and its shape with that axis replaced by the shape of `indices` less the batch
+ * axes. `info` is NULL, or int64 of shape `[2]`: how many indices are out of range, and the row-major
+ * position of the first, or -1. Such an index gives zeros.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_take(struct batchla_handle *handle,
+                            const struct batchla_tensor *a,
+                            const struct batchla_tensor *indices,
+                            const struct batchla_tensor *out,
+                            const struct batchla_tensor *info,
+                            const struct batchla_take_options *options,
+                            const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_take` needs, and compiles and loads its kernels, which may wait
+ * for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_take_workspace_size(struct batchla_handle *handle,
+                                           const struct batchla_tensor *a,
+                                           const struct batchla_tensor *indices,
+                                           const struct batchla_tensor *out,
+                                           const struct batchla_tensor *info,
+                                           const struct batchla_take_options *options,
+                                           size_t *bytes);
 
 /**
  * Inverts each matrix of `a`, of shape `[..., n, n]`, with partial pivoting.
@@ -715,6 +1085,103 @@ const char *batchla_last_error(void);
  * The library's version as "major.minor.patch", in static storage.
  */
 const char *batchla_version(void);
+
+/**
+ * Decomposes each matrix of `a`, of shape `[..., m, n]`, as U diag(S) Vh. Let k = min(m, n).
+ *
+ * `u` is `[..., m, k]` (thin), `[..., m, m]` (full) or NULL, and `vh` is `[..., k, n]`, `[..., n, n]` or
+ * NULL; both have the dtype of `a`. `s` is `[..., k]`, in that dtype or its real counterpart, and descends.
+ * In each row of Vh, the first entry with at least 0.9 of the largest magnitude is real and positive.
+ * `info` is NULL, or int32 of shape `[..., 2]`. A failed matrix's results are NaN.
+ *
+ * Some shapes with k > 64 run on cuSOLVER: they wait for the stream, and are refused under a capture.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_svd(struct batchla_handle *handle,
+                           const struct batchla_tensor *a,
+                           const struct batchla_tensor *u,
+                           const struct batchla_tensor *s,
+                           const struct batchla_tensor *vh,
+                           const struct batchla_tensor *info,
+                           const struct batchla_svd_options *options,
+                           const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_svd` needs, and compiles and loads its kernels, which may
+ * wait for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_svd_workspace_size(struct batchla_handle *handle,
+                                          const struct batchla_tensor *a,
+                                          const struct batchla_tensor *u,
+                                          const struct batchla_tensor *s,
+                                          const struct batchla_tensor *vh,
+                                          const struct batchla_tensor *info,
+                                          const struct batchla_svd_options *options,
+                                          size_t *bytes);
+
+/**
+ * Gives the pseudo-inverse of each matrix of `a`, of shape `[..., m, n]`.
+ *
+ * `out` has shape `[..., n, m]` and the dtype of `a`. `info`, failures and waiting are as in `batchla_svd`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_pinv(struct batchla_handle *handle,
+                            const struct batchla_tensor *a,
+                            const struct batchla_tensor *out,
+                            const struct batchla_tensor *info,
+                            const struct batchla_pinv_options *options,
+                            const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_pinv` needs, and compiles and loads its kernels, which may
+ * wait for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_pinv_workspace_size(struct batchla_handle *handle,
+                                           const struct batchla_tensor *a,
+                                           const struct batchla_tensor *out,
+                                           const struct batchla_tensor *info,
+                                           const struct batchla_pinv_options *options,
+                                           size_t *bytes);
+
+/**
+ * Gives the nearest matrix with orthonormal columns (rows, if wide) to each matrix of `a`, of shape
+ * `[..., m, n]`. That of a zero matrix is the identity.
+ *
+ * `out` has the shape and dtype of `a`. `info`, failures and waiting are as in `batchla_svd`.
+ *
+ * # Safety
+ * Each pointer is NULL or valid, and each tensor's memory stays valid until the work has run.
+ */
+batchla_status batchla_polar_factor(struct batchla_handle *handle,
+                                    const struct batchla_tensor *a,
+                                    const struct batchla_tensor *out,
+                                    const struct batchla_tensor *info,
+                                    const struct batchla_polar_factor_options *options,
+                                    const struct batchla_launch *launch);
+
+/**
+ * Gives the workspace that `batchla_polar_factor` needs, and compiles and loads its kernels, which may
+ * wait for the device. The tensors' `data` may be NULL.
+ *
+ * # Safety
+ * Each pointer is NULL or valid.
+ */
+batchla_status batchla_polar_factor_workspace_size(struct batchla_handle *handle,
+                                                   const struct batchla_tensor *a,
+                                                   const struct batchla_tensor *out,
+                                                   const struct batchla_tensor *info,
+                                                   const struct batchla_polar_factor_options *options,
+                                                   size_t *bytes);
 
 #ifdef __cplusplus
 }  // extern "C"
