@@ -50,7 +50,7 @@ enum { TABLE, INDICES, VALUES, POSITION };
 // A table, and the values that its indexed slices are moved to or from.
 struct Slices {
   Walk<4> walk;
-  Divisor per_run;
+  IntegerDivisor per_run;
   char *table, *values;
   i64 axis_stride;
   Indices indices;

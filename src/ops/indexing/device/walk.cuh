@@ -6,8 +6,8 @@
 inline u64 __umul64hi(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 #endif
 
-// Divides numbers below 2^63 by a multiplication.
-struct Divisor {
+// Divides numbers below 2^63 by a multiplication. It is `Divisor` in walk.rs.
+struct IntegerDivisor {
   u64 value, magic, shift;
 
   INLINE u64 quotient(u64 n) const { return (__umul64hi(n, magic) + n) >> u32(shift); }
@@ -25,7 +25,7 @@ template <int K>
 struct Walk {
   u64 count, rank;
   struct {
-    Divisor extent;
+    IntegerDivisor extent;
     i64 strides[K];
   } axes[MAX_RANK];
 
@@ -69,7 +69,7 @@ struct Pieces {
   u64 columns[COUNT];
   i64 offsets[COUNT][K];
 
-  INLINE Pieces(const Walk<K>& walk, const Divisor& per_run, u64 tile) {
+  INLINE Pieces(const Walk<K>& walk, const IntegerDivisor& per_run, u64 tile) {
     const u64 total = walk.count * per_run.value;
     u64 steps[COUNT];
     UNROLL for (int k = 0; k < COUNT; ++k) {

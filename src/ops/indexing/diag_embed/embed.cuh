@@ -16,5 +16,5 @@ struct Arguments {
   u64 length;  // of a vector
   i64 vector_stride, row_stride, column_stride;
   u64 first_row, first_column;
-  Divisor per_matrix, per_row, per_step, per_vector;  // m n, n, n + 1 and length
+  IntegerDivisor per_matrix, per_row, per_step, per_vector;  // m n, n, n + 1 and length
 };

@@ -4,7 +4,7 @@
 
 struct Arguments {
   Walk<2> walk;
-  Divisor per_run;
+  IntegerDivisor per_run;
   const char* from;
   char* to;
   u64 piece_bytes;

@@ -23,7 +23,7 @@ struct Arguments {
   char *out, *coarse;
   i64 sorted_stride, key_stride, out_stride, coarse_pitch;
   u64 keys_per_row;
-  Divisor groups_per_row, blocks_per_array;
+  IntegerDivisor groups_per_row, blocks_per_array;
   u64 groups_per_array;
   int group_shift, right, wide_out, depth, tree_height;
   Level levels[MAX_DEPTH];

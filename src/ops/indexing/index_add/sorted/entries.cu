@@ -6,7 +6,7 @@
 struct Arguments {
   Walk<2> positions;  // of the indices and the source
   Indices indices;
-  Divisor per_item;
+  IntegerDivisor per_item;
   const char* source;
   Entry* entries;
 };

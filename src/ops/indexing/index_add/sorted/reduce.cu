@@ -14,7 +14,7 @@ struct Arguments {
   Walk<1> items;      // of the target
   Walk<2> positions;  // of the indices and the source
   Walk<2> runs;       // of a slice, in the target and the source
-  Divisor per_run, lanes, chunks;
+  IntegerDivisor per_run, lanes, chunks;
   u64 per_item, length;
   i64 axis_stride;
   char* target;
