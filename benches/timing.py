@@ -22,3 +22,15 @@ def time_us(call: Callable[[], Any], wait: Callable[[], Any], window_s: float = 
     window(1)
     calls = max(1, round(window_s / window(2)))
     return 1e6 * statistics.median(window(calls) for _ in range(WINDOWS))
+
+
+def best_us(*calls: Callable[[], Any]) -> list[float]:
+    """Each call's shortest time. They take turns, so that other load on the machine falls on all alike."""
+    times: list[list[float]] = [[] for _ in calls]
+    while len(times[0]) < 3 or sum(map(sum, times)) < 0.5:
+        for call, own in zip(calls, times, strict=True):
+            for _ in range(2):
+                start = time.perf_counter()
+                call()
+                own.append(time.perf_counter() - start)
+    return [1e6 * min(own) for own in times]

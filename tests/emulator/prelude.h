@@ -36,6 +36,9 @@ inline double ldexp(double x, int exponent) { return __builtin_ldexp(x, exponent
 inline float rsqrt(float x) { return 1 / sqrt(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
 inline int __ffs(unsigned x) { return __builtin_ffs(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
@@ -92,6 +95,16 @@ unsigned __match_any_sync(unsigned mask, T value) {
 template <class T>
 T __ldg(const T* address) {
   return *address;
+}
+
+template <class T>
+T __ldcs(const T* address) {
+  return *address;
+}
+
+template <class T>
+void __stcs(T* address, T value) {
+  *address = value;
 }
 
 // Fibers are never interrupted, so plain updates are atomic.

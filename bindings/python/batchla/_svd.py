@@ -12,10 +12,6 @@ from ._frameworks import Array
 from ._routing import routed
 
 
-class SvdOptions(_abi.Sized):
-    _fields_ = ()
-
-
 class PinvOptions(_abi.Sized):
     _fields_ = (("has_rtol", c_int32), ("reserved", c_int32), ("rtol", c_double))
 
@@ -24,7 +20,7 @@ class PolarFactorOptions(_abi.Sized):
     _fields_ = (("rotation", c_int32), ("reserved", c_int32))
 
 
-SVD = _abi.Operation("svd", 7, ("a", "u", "s", "vh", "info"), SvdOptions)
+SVD = _abi.Operation("svd", 7, ("a", "u", "s", "vh", "info"))
 PINV = _abi.Operation("pinv", 8, ("a", "out", "info"), PinvOptions)
 POLAR_FACTOR = _abi.Operation("polar_factor", 9, ("a", "out", "info"), PolarFactorOptions)
 

@@ -12,6 +12,11 @@ struct Operand {
   i64 batch_strides[MAX_RANK];
 };
 
+// Whether a column's entries lie closer together than a row's.
+INLINE bool runs_down_columns(i64 row_stride, i64 column_stride) {
+  return greater(row_stride, -row_stride) < greater(column_stride, -column_stride);
+}
+
 // One item of an operand.
 template <class S>
 struct Matrix {
@@ -20,10 +25,7 @@ struct Matrix {
 
   INLINE S* at(i64 row, i64 column) const { return data + row * row_stride + column * column_stride; }
 
-  // Whether a column's entries lie closer together than a row's.
-  INLINE bool runs_down_columns() const {
-    return greater(row_stride, -row_stride) < greater(column_stride, -column_stride);
-  }
+  INLINE bool runs_down_columns() const { return ::runs_down_columns(row_stride, column_stride); }
 };
 
 // The batch axes, innermost first.

@@ -99,7 +99,7 @@ struct Tile {
       return;
     }
     // Walk each matrix in the order in which it lies in memory.
-    const bool by_columns = Matrix<S>{nullptr, tensor.row_stride, tensor.column_stride}.runs_down_columns();
+    const bool by_columns = runs_down_columns(tensor.row_stride, tensor.column_stride);
     each(count * ELEMENTS, [&](u32 e) {
       const u32 m = e / ELEMENTS, inner = e % ELEMENTS;
       const u32 i = by_columns ? inner % ROWS : inner / COLUMNS,

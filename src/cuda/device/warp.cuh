@@ -52,10 +52,9 @@ INLINE R group_sum(R value) {
   return group_reduce<G>(value, [](R a, R b) { return a + b; });
 }
 
-// Scratch for the reductions over a block.
+// Scratch for `block_max`.
 struct BlockScratch {
   u64 of_warp[WARP];
-  u32 index_of_warp[WARP];
 };
 
 // As `group_max`, over the block. It is also a barrier.
@@ -71,10 +70,14 @@ INLINE T block_max(T value, BlockScratch& scratch) {
   return value;
 }
 
+struct IndexedScratch : BlockScratch {
+  u32 index_of_warp[WARP];
+};
+
 // The least `index` among the threads with the largest `value`. It has one barrier, so the caller must pass
 // another before it uses `scratch` again.
 template <class R>
-INLINE u32 block_first_largest(R value, u32 index, BlockScratch& scratch) {
+INLINE u32 block_first_largest(R value, u32 index, IndexedScratch& scratch) {
   R* of_warp = reinterpret_cast<R*>(scratch.of_warp);
   const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
   const auto reduce = [&] {

@@ -34,18 +34,6 @@ struct WordOf<16> {
 template <int BYTES>
 using Word = typename WordOf<BYTES>::Type;
 
-#ifndef __CUDA_ARCH__
-template <class T>
-T __ldcs(const T* address) {
-  return *address;
-}
-
-template <class T>
-void __stcs(T* address, T value) {
-  *address = value;
-}
-#endif
-
 // KEPT and ONCE are for memory that the kernel does not write.
 enum Use { PLAIN, KEPT, ONCE };
 

@@ -2,10 +2,6 @@
 #pragma once
 #include "batch.cuh"
 
-#ifndef __CUDA_ARCH__
-inline u64 __umul64hi(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
-#endif
-
 // Divides numbers below 2^63 by a multiplication. It is `Divisor` in walk.rs.
 struct IntegerDivisor {
   u64 value, magic, shift;

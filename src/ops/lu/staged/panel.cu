@@ -3,7 +3,7 @@
 #include "staged.cuh"
 
 struct Storage {
-  BlockScratch scratch;
+  IndexedScratch scratch;
   T panel[CAPACITY ? PANEL : 1][CAPACITY + 1];
 };
 

@@ -9,12 +9,6 @@ INLINE Complex<R> operator+(Complex<R> z, Complex<R> w) {
 }
 
 template <class T>
-INLINE T conjugate(T x) {
-  if constexpr (IS_COMPLEX<T>) return {x.re, -x.im};
-  else return x;
-}
-
-template <class T>
 INLINE RealOf<T> real_part(T x) {
   if constexpr (IS_COMPLEX<T>) return x.re;
   else return x;
@@ -49,7 +43,7 @@ INLINE T plus_multiple(T sum, T x, RealOf<T> y) {
 // sum + conj(x) y.
 template <class T>
 INLINE T plus_overlap(T sum, T x, T y) {
-  return plus_product(sum, conjugate(x), y);
+  return plus_product(sum, conj(x), y);
 }
 
 // The larger of `largest` and the magnitudes of x's parts. NaN beats everything.

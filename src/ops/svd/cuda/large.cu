@@ -66,7 +66,7 @@ INLINE void weigh(const Arguments& args) {
   const Share share(args.n * args.n);
   share.each(args.n, args.n, 1, args.n, [&](i64 i, i64 j) {
     Wide& entry = args.v[(share.item * args.n + j) * args.n + i];
-    entry = entry * conjugate(args.weights[share.item * args.n + j]);
+    entry = entry * conj(args.weights[share.item * args.n + j]);
   });
 }
 
@@ -95,11 +95,11 @@ INLINE void unpack(const Arguments& args) {
     const i64 place = (item * args.width + j) * m + i;
     Wide x = args.job >= PINV ? args.packed[place] : args.u[place];
     if (args.job < PINV && j < n) x = x * args.weights[item * n + j];
-    put(left.at(i, j), args.job == PINV ? conjugate(x) : is_zero ? from_real<Wide>(i == j) : x);
+    put(left.at(i, j), args.job == PINV ? conj(x) : is_zero ? from_real<Wide>(i == j) : x);
   });
   if (args.job >= PINV) return;
   share.each(n, n, right.row_stride, right.column_stride, [&](i64 i, i64 j) {
-    put(right.at(i, j), is_zero ? from_real<Wide>(i == j) : conjugate(args.v[(item * n + j) * n + i]));
+    put(right.at(i, j), is_zero ? from_real<Wide>(i == j) : conj(args.v[(item * n + j) * n + i]));
   });
 }
 

@@ -80,7 +80,7 @@ struct Columns {
       moved |= rotation.is_large;
       squares[x] = idle ? xx : yy + rotation.shift, squares[y] = idle ? yy : xx - rotation.shift;
       const Real across = idle ? 0 : rotation.c;
-      const T x_own = idle ? from_real<T>(1) : rotation.s, y_own = idle ? x_own : -conjugate(rotation.s);
+      const T x_own = idle ? from_real<T>(1) : rotation.s, y_own = idle ? x_own : -conj(rotation.s);
       UNROLL for (int i = 0; i < LENGTH; ++i) {
         const T u = at[x][i], v = at[y][i];
         at[x][i] = plus_product(v * across, x_own, u), at[y][i] = plus_product(u * across, y_own, v);
@@ -200,7 +200,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
       const int i = (r < X_ROWS ? r : r - X_ROWS) * W + warp;
       const T x = columns.at[c][r];
       if (r < X_ROWS && i < M) team.tiles.left[i][ranks[c]] = (x + T{}) * inverse;
-      if (r >= X_ROWS && i < N) team.tiles.right[i][ranks[c]] = conjugate(x + T{}) * (JOB == PINV ? weight : 1);
+      if (r >= X_ROWS && i < N) team.tiles.right[i][ranks[c]] = conj(x + T{}) * (JOB == PINV ? weight : 1);
     }
   }
   __syncthreads();
@@ -227,7 +227,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     each_entry<M, WIDTH>(args.left, storage.left, args.left.data ? count : 0, rows, team.width,
                          [&](int m, int i, int j, Left* to) {
                            const T x = IS_PRODUCT ? Team::product(tiles[m], i, j) : tiles[m].left[i][j];
-                           store(to, narrow<Left>(spoil(m, JOB == PINV ? conjugate(x) : x)));
+                           store(to, narrow<Left>(spoil(m, JOB == PINV ? conj(x) : x)));
                          });
     each_entry<N, N>(args.right, storage.right, !IS_PRODUCT && args.right.data ? count : 0, N, N,
                      [&](int m, int i, int j, Right* to) {

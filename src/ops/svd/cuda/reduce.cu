@@ -90,7 +90,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   const Real factor = sqrt(own_weight);
   UNROLL for (int s = 0; s < SLOTS; s += PACK) {
     Pack<T, PACK> pack;
-    UNROLL for (int e = 0; e < PACK; ++e) pack.at[e] = (args.conjugated ? conjugate(a[s + e]) : a[s + e]) * factor;
+    UNROLL for (int e = 0; e < PACK; ++e) pack.at[e] = (args.conjugated ? conj(a[s + e]) : a[s + e]) * factor;
     to[s / PACK * BLOCK] = pack;
   }
 }

@@ -28,7 +28,7 @@ BATCHLA_KERNEL(Arguments, 1) {
   if (!IS_COMPLEX<T> && real_part(lead) > 0) return;
 
   _Pragma("unroll 4") for (i64 i = threadIdx.x; i < length; i += BLOCK) {
-    const T x = entry(i) * conjugate(phase);
+    const T x = entry(i) * conj(phase);
     store(leading.at(i, j), narrow<Stored>(i == place ? from_real<T>(real_part(x)) : x));
   }
   if (j >= args.following_columns) return;

@@ -17,7 +17,7 @@ struct Choose<false, A, B> {
 };
 
 // The type that singular values are stored in.
-using Value = Choose<IS_COMPLEX<Stored>, Real, Stored>::Type;
+using Value = PartOf<Stored>;
 
 // Mirrors `Job` in ../mod.rs.
 enum Job : int { VALUES, THIN, FULL, PINV, POLAR, ROTATION };
@@ -39,11 +39,6 @@ struct Part {
     return {place.data + offset, place.row_stride, place.column_stride};
   }
 };
-
-// Whether a column's entries lie closer together than a row's.
-INLINE bool runs_down_columns(i64 row_stride, i64 column_stride) {
-  return greater(row_stride, -row_stride) < greater(column_stride, -column_stride);
-}
 
 // `extreme` is the largest singular value, or for the pseudo-inverse the largest reciprocal that it keeps.
 INLINE Info verdict(int job, bool finite, bool converged, Real extreme) {

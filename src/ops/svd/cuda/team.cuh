@@ -90,7 +90,7 @@ struct Team {
         place = square(vh(i)) >= LEADING * bar ? i : place;
       }
       const T phase = phase_of(vh(place));
-      _Pragma("unroll 8") for (int i = 0; i < VH_LENGTH; ++i) vh(i) = vh(i) * conjugate(phase);
+      _Pragma("unroll 8") for (int i = 0; i < VH_LENGTH; ++i) vh(i) = vh(i) * conj(phase);
       vh(place) = from_real<T>(real_part(vh(place)));
       _Pragma("unroll 8") for (int i = 0; i < (j < N ? U_LENGTH : 0); ++i) u(i) = u(i) * phase;
     });

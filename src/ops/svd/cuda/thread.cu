@@ -32,7 +32,7 @@ using Square = T[N][N];
 
 template <int LENGTH>
 INLINE T overlap(const T (&x)[LENGTH], const T (&y)[LENGTH]) {
-  T sum = conjugate(x[0]) * y[0];
+  T sum = conj(x[0]) * y[0];
   UNROLL for (int i = 1; i < LENGTH; ++i) sum = plus_overlap(sum, x[i], y[i]);
   return sum;
 }
@@ -53,7 +53,7 @@ template <int LENGTH>
 INLINE void rotate(T (&x)[LENGTH], T (&y)[LENGTH], Real c, T s) {
   UNROLL for (int i = 0; i < LENGTH; ++i) {
     const T p = x[i], q = y[i];
-    x[i] = minus_product(p * c, conjugate(s), q), y[i] = plus_product(q * c, s, p);
+    x[i] = minus_product(p * c, conj(s), q), y[i] = plus_product(q * c, s, p);
   }
 }
 
@@ -71,7 +71,7 @@ INLINE bool orthogonalise(Columns& left, Square& right, Real (&squares)[N], bool
         moving |= rotation.is_large;
         squares[p] -= rotation.shift, squares[q] += rotation.shift;
         rotate(left[p], left[q], rotation.c, rotation.s);
-        if (HAS_VECTORS) rotate(right[p], right[q], rotation.c, conjugate(rotation.s));
+        if (HAS_VECTORS) rotate(right[p], right[q], rotation.c, conj(rotation.s));
       }
     }
   }
@@ -122,7 +122,7 @@ INLINE T fix_sign(T (&row)[LENGTH]) {
     if (square(row[i]) >= bar) lead = row[i], place = i;
   }
   const T phase = phase_of(lead);
-  scale(row, conjugate(phase));
+  scale(row, conj(phase));
   UNROLL for (int i = 0; i < LENGTH; ++i) row[i] = i == place ? from_real<T>(real_part(row[i])) : row[i];
   return phase;
 }
@@ -200,7 +200,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
       UNROLL for (int j = 0; j < N; ++j) {
         T sum = left[0][i] * right[0][j];
         UNROLL for (int k = 1; k < N; ++k) sum = plus_product(sum, left[k][i], right[k][j]);
-        entries[Output::index(i, j)] = narrow<Stored>(JOB == PINV ? conjugate(sum) : sum);
+        entries[Output::index(i, j)] = narrow<Stored>(JOB == PINV ? conj(sum) : sum);
       }
     }
     write_packed<Input::READ_WIDTH>(tiles.left.matrix(threadIdx.x), entries);
