@@ -3,20 +3,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EMULATOR := build/emulator
-CXX_SOURCES := $(shell find src tests -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.c' -o -name '*.h')
+EXTENSION := build/extension
+CXX_SOURCES := $(shell find src tests bindings/torch/csrc -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.c' -o -name '*.h')
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo test quick lint format header library emulator
+.PHONY: demo test quick lint format header library emulator extension
 
 demo: $(BIN)/python
 	$(BIN)/pip install -q .
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r examples/requirements-gpu.txt; fi
 	$(BIN)/python examples/invert.py
 
-test: lint library emulator
+test: lint library emulator extension
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	cargo test --locked
 	$(PYTEST)
+	PYTHONPATH=$(EXTENSION) $(PYTEST) tests/python/test_autograd.py tests/python/test_operator_path.py
 	$(PYTEST) --emulator
 
 quick: .venv/installed library emulator
@@ -44,6 +46,10 @@ library:
 	cargo build --release --locked
 
 emulator: $(EMULATOR)/libnvrtc.so
+
+# Kept out of .venv, so that the operators are tested with it and without it.
+extension: .venv/installed
+	$(BIN)/pip install -q --no-build-isolation --no-deps --upgrade --target $(EXTENSION) ./bindings/torch
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

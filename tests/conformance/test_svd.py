@@ -119,7 +119,6 @@ def test_bits_do_not_depend_on_place_or_neighbours(target, dtype, m, n):
 
 @on_each_path
 def test_old_contents_of_the_workspace_do_not_matter(target, dtype, m, n):
-    target.load_vendor_libraries()
     values, k, results = svd.random(6, (3, m, n), dtype), min(m, n), []
     values[1, 0] = 0
     shapes = [((3, m, k), dtype), ((3, k), svd.value_dtype(dtype)), ((3, k, n), dtype)]

@@ -149,7 +149,6 @@ def test_our_own_kernels_can_be_captured(gpu, dtype, m, n):
 
 
 def test_cusolver_is_refused_under_a_capture_which_stays_valid(gpu):
-    gpu.load_vendor_libraries()
     large, small, stream = (
         buffers(gpu, "float32", 200, 200),
         buffers(gpu, "float32", 3, 3),

@@ -1,5 +1,7 @@
 """The operators under `torch.ops.batchla`: their derivatives, transforms and compiled forms."""
 
+import importlib.util
+
 import numpy as np
 import pytest
 import torch
@@ -74,6 +76,21 @@ def as_scalar(function):
     return loss
 
 
+def test_the_extension_supplies_kernels_exactly_if_it_is_installed():
+    for name in ("inv", "svd", "diagonal", "diag_embed", "searchsorted", "take", "index_add"):
+        has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key(f"batchla::{name}", "CPU")
+        assert has_kernel == bool(importlib.util.find_spec("batchla_torch"))
+
+
+@every_case
+@real_and_complex
+def test_the_operators_give_the_direct_calls_bits(tensors, case, dtype):
+    function, arguments = prepared(case, tensors, dtype)
+    with torch.no_grad():
+        direct = function(*(x.conj() for x in arguments))
+    assert_close(function(*(x.conj() for x in arguments)), direct, rtol=0, atol=1e-15 * (case == "index_add"))
+
+
 @every_case
 @real_and_complex
 def test_first_and_second_derivatives(tensors, case, dtype):
@@ -129,7 +146,7 @@ OPERATOR_SAMPLES = {
     "polar_factor": lambda a: (a, True, False),
     "diagonal": lambda a: (a, -1),
     "diag_embed": lambda a: (a, 1, 4, 5),
-    "searchsorted": lambda a: (a[0, 0].sort().values, a, "right", torch.int32),
+    "searchsorted": lambda a: (a[0, 0].sort().values, a, "right", True),
     "take": lambda a: (a, ids(a), 2, 1, "fill", False),
     "index_add": lambda a: (a, ids(a)[0, :3], a, 1, 0, "raise", True, False),
 }

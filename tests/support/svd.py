@@ -42,8 +42,6 @@ def value_dtype(dtype):
 
 def _run(target, operation, values, shapes, layouts, launch=None, **options):
     """Also checks that nothing but the outputs' elements changed."""
-    if min(values.shape[-2:]) > 64:
-        target.load_vendor_libraries()
     a, batch = target.place(values, layouts[0]), values.shape[:-2]
     outputs = [
         None if item is None else target.blank((*batch, *item), dtype, layouts[1])

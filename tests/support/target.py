@@ -103,12 +103,6 @@ class Target:
         self.device = (_abi.DEVICE_CUDA if self.driver else _abi.DEVICE_CPU, ordinal)
         self.handle = _handles.handle(self.device)
 
-    def load_vendor_libraries(self):
-        """Finds pip's copies, as the Python package does."""
-        if self.name == "gpu":
-            _handles.preload("cublas")
-            _handles.preload("cusolver")
-
     def allocate(self, size, owner):
         if not self.driver:
             owner.memory = np.empty(size, np.uint8)
@@ -145,7 +139,7 @@ class Target:
     def _attempt(self, function, *arguments):
         status = function(*arguments)
         if status == _abi.Status.UNAVAILABLE and self.name == "gpu":
-            self.load_vendor_libraries()
+            _handles.preload_vendors()
             status = function(*arguments)
         succeed(status)
 

@@ -9,7 +9,7 @@ from typing import Any
 from . import _abi, _errors
 from ._errors import Errors, LinAlgError
 from ._frameworks import Array, Device, Framework, is_array, place_of
-from ._handles import Monitor, handle, preload
+from ._handles import Monitor, handle, preload_vendors
 
 _CACHED_SIGNATURES = 256
 INTEGERS = frozenset(name for name in _abi.DTYPES if "int" in name or name == "bool")
@@ -31,9 +31,8 @@ class _Prepared:
         self.launch = _abi.Launch()
         size = ctypes.c_size_t()
         status = operation.workspace_size(*self.arguments, size)
-        if status == _abi.Status.UNAVAILABLE:  # These are large, so they are fetched only when missed.
-            preload("cublas")
-            preload("cusolver")
+        if status == _abi.Status.UNAVAILABLE:
+            preload_vendors()
             status = operation.workspace_size(*self.arguments, size)
         # NumPy raises LinAlgError for the shape of the matrix argument, which comes first.
         if status == _abi.Status.INVALID_SHAPE and _abi.last_error().startswith(f"{names[0]} has shape"):

@@ -22,6 +22,12 @@ def preload(name: str) -> None:
             load_nvidia_dynamic_lib(name)
 
 
+def preload_vendors() -> None:
+    """These are large, so they are fetched only once a call has missed them."""
+    preload("cublas")
+    preload("cusolver")
+
+
 @functools.cache
 def handle(device: Device) -> ctypes.c_void_p:
     """One for each device, kept for the life of the process."""

@@ -55,7 +55,7 @@ class IndexAddResult(NamedTuple):
     info: Array
 
 
-def _integer(value: Any, name: str, bits: int = 32) -> int:
+def integer(value: Any, name: str, bits: int = 32) -> int:
     """Saturated, where ctypes would drop the high bits."""
     try:
         limit = 1 << (bits - 1)
@@ -78,7 +78,7 @@ def diagonal(a: Any, offset: int = 0, *, out: Array | None = None) -> Array:
     """
     call = Call(DIAGONAL, "ignore", {"a": a, "out": out})
     a, dtype = call.input(a, "a")
-    offset = _integer(offset, "offset", 64)
+    offset = integer(offset, "offset", 64)
     rows, columns = (0, 0, *a.shape)[-2:]
     length = max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
     target, out = call.output(out, "out", (*a.shape[:-2], length), dtype)
@@ -97,12 +97,12 @@ def diag_embed(
     """
     call = Call(DIAG_EMBED, "ignore", {"v": v, "out": out})
     v, dtype = call.input(v, "v")
-    offset = _integer(offset, "offset", 64)
+    offset = integer(offset, "offset", 64)
     batch = tuple(v.shape[:-1])
     if shape is None:
         matrix = [sum(v.shape[-1:]) + abs(offset)] * 2
     else:
-        matrix = [_integer(size, "an entry of shape", 64) for size in shape][-2:]
+        matrix = [integer(size, "an entry of shape", 64) for size in shape][-2:]
         if len(matrix) < 2 or min(matrix) < 0 or tuple(shape[:-2]) not in ((), batch):
             raise ValueError(f"shape is {tuple(shape)}; expected rows and columns, alone or after {batch}")
     target, out = call.output(out, "out", (*batch, *matrix), dtype)
@@ -156,8 +156,8 @@ def _indices(call: Call, indices: Any) -> Array:
 
 def _selection(axis: int, batch_dims: int, mode: Mode) -> dict[str, int]:
     return {
-        "axis": _integer(axis, "axis"),
-        "batch_dims": _integer(batch_dims, "batch_dims"),
+        "axis": integer(axis, "axis"),
+        "batch_dims": integer(batch_dims, "batch_dims"),
         "mode": _choice(mode, "mode", _MODES),
     }
 
@@ -184,7 +184,7 @@ def _take(
     a, dtype = call.input(a, "a")
     indices = _indices(call, indices)
     if axis is None:
-        kept = _integer(batch_dims, "batch_dims")
+        kept = integer(batch_dims, "batch_dims")
         a, axis = a.reshape((*a.shape[:kept], math.prod(a.shape[kept:]))), -1
     selection = _selection(axis, batch_dims, mode)
     target, out = call.output(out, "out", _selected_shape(a, indices, selection), dtype)
@@ -237,11 +237,16 @@ def kind(dtype: str) -> int:
 
 
 def _source(call: Call, source: Any, dtype: str, shape: tuple[int, ...]) -> Array:
-    """Cast and broadcast as `numpy.add.at` would. What cannot be is left for the library to refuse."""
+    """Cast and broadcast as `numpy.add.at` would."""
     source, own = call.input(source, "source")
     added_as_it_is = own == dtype or (dtype == "float32" and own in ("float16", "bfloat16"))
     if not added_as_it_is and kind(own) <= kind(dtype):
         source = call.framework.cast(source, dtype)
+    return broadcast(source, shape)
+
+
+def broadcast(source: Array, shape: tuple[int, ...]) -> Array:
+    """One that does not fit is left for the library to refuse."""
     if source.shape == shape or source.ndim > len(shape):
         return source
     if any(size not in (1, wanted) for size, wanted in zip(source.shape[::-1], shape[::-1], strict=False)):

@@ -104,7 +104,7 @@ def _product_call(
     return call, (a, out[0], info[0]), (out[1], info[1])
 
 
-def _tolerance(rtol: float | None) -> dict[str, Any]:
+def tolerance(rtol: float | None) -> dict[str, Any]:
     if rtol is None:
         return {}
     if not isinstance(rtol, numbers.Real):
@@ -185,7 +185,7 @@ def pinv(
     or 2^-52 in double precision.
     """
     call, arrays, results = _product_call(PINV, a, {"out": out}, errors)
-    call.run(*arrays, **_tolerance(rtol))
+    call.run(*arrays, **tolerance(rtol))
     return results[0]
 
 
@@ -193,7 +193,7 @@ def pinv(
 def pinv_ex(a: Any, *, rtol: float | None = None, out: Sequence[Array | None] | None = None) -> PinvResult:
     """Like `pinv`, but returns each matrix's status in place of raising or recording it."""
     call, arrays, results = _product_call(PINV, a, unpack(out, PinvResult._fields), "ignore")
-    call.run(*arrays, **_tolerance(rtol))
+    call.run(*arrays, **tolerance(rtol))
     return PinvResult(*results)
 
 

@@ -1,7 +1,7 @@
 """Attaches derivatives to an operator."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -28,12 +28,23 @@ class Rule:
     outputs = 1
     #: The positions of the inputs that have derivatives.
     variables: tuple[int, ...] = (0,)
+    #: Whether halves are differentiated in float32, as they are computed.
+    widens = True
     keep: Callable[..., tuple[Tensor, ...]]
     pull: Callable[..., Any]
     push: Callable[..., Any]
 
     def __init__(self, inputs: tuple[Any, ...]) -> None:
         self.inputs = [x.shape if isinstance(x, torch.Tensor) else x for x in inputs]
+
+
+def _widened(rule: type[Rule], tensors: Iterable[Tensor]) -> list[Tensor]:
+    return [x.float() if rule.widens and x.dtype in (torch.float16, torch.bfloat16) else x for x in tensors]
+
+
+def _forward_levels() -> int:
+    stack = torch._C._functorch.get_interpreter_stack() or ()
+    return sum(level.key() == torch._C._functorch.TransformType.Jvp for level in stack)
 
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:
@@ -49,7 +60,7 @@ def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         outputs = _as_tuple(output)
-        ctx.rule, ctx.output_count = rule(inputs), len(outputs)
+        ctx.rule, ctx.dtypes = rule(inputs), [x.dtype for x in outputs]
         kept = ctx.rule.keep(*inputs, outputs)
         ctx.save_for_backward(*kept)
         ctx.save_for_forward(*kept)
@@ -57,7 +68,9 @@ def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
 
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
         with _own_precision(gradients[0]):
-            pulled = _as_tuple(ctx.rule.pull(*ctx.saved_tensors, *gradients[: rule.outputs]))
+            pulled = _as_tuple(
+                ctx.rule.pull(*_widened(rule, (*ctx.saved_tensors, *gradients[: rule.outputs])))
+            )
         by_position = dict(zip(rule.variables, pulled, strict=True))
         return tuple(
             by_position[i].sum_to_size(shape) if i in by_position else None
@@ -66,8 +79,10 @@ def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
 
     def jvp(ctx: Any, *tangents: Tensor) -> Any:
         with _own_precision(tangents[0]):
-            pushed = _as_tuple(ctx.rule.push(*ctx.saved_tensors, *(tangents[i] for i in rule.variables)))
-        return pushed[0] if ctx.output_count == 1 else (*pushed, *[None] * (ctx.output_count - len(pushed)))
+            variables = [tangents[i] for i in rule.variables]
+            pushed = _as_tuple(ctx.rule.push(*_widened(rule, (*ctx.saved_tensors, *variables))))
+        results = [pushed[i].to(dtype) if i < len(pushed) else None for i, dtype in enumerate(ctx.dtypes)]
+        return tuple(results) if len(results) > 1 else results[0]
 
     methods: dict[str, Any] = {"setup_context": setup_context, "backward": backward, "jvp": jvp}
     methods["forward"] = lambda *inputs: function(*inputs)
@@ -78,6 +93,15 @@ def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
     torch.library.register_autograd(function, backward, setup_context=setup_context)
 
     def call(*inputs: Any) -> Any:
-        return function(*inputs) if torch.compiler.is_compiling() else eager.apply(*inputs)
+        # In both refused cases PyTorch would give zeros for the derivative and say nothing.
+        if not torch.compiler.is_compiling():
+            if _forward_levels() > 1:
+                raise NotImplementedError(
+                    "batchla has no forward mode over forward mode; make one of them reverse"
+                )
+            return eager.apply(*inputs)
+        if torch.autograd.forward_ad._current_level >= 0:
+            raise NotImplementedError("batchla has no forward mode in compiled code")
+        return function(*inputs)
 
     return call

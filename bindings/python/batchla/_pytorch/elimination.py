@@ -122,17 +122,21 @@ class Det(Rule):
         return a, outputs[0]
 
     def cofactors(self, a: Tensor, value: Tensor) -> Tensor:
-        """conj(det A) A⁻*. That has a limit at a singular matrix, reached by moving zero pivots an ulp."""
+        """conj(det A) A⁻*. At a singular matrix that is a limit: the zero pivots move a little each way, and
+        the mean of the two results is free of the first-order error."""
+        if a.numel() == 0:
+            return a
         lu, pivots, info = lu_factor(a, False)
-        diagonal, size = lu.diagonal(0, -2, -1), lu.detach().abs().sum((-2, -1))[..., None]
-        nudge = (
-            (diagonal == 0) * torch.finfo(a.dtype).eps * torch.where(size == 0, 1, size / a.shape[-1] ** 2)
-        )
-        swapped = pivots != torch.arange(1, a.shape[-1] + 1, device=a.device)
-        nudged_value = (torch.where(swapped, -1, 1) * (diagonal + nudge)).detach().prod(-1)
-        value = torch.where(info[..., 0] > 0, nudged_value, value)
-        inverse = lu_solve(lu + torch.diag_embed(nudge), pivots, identity(a.shape[-1], a), True, False)[0]
-        return value.conj()[..., None, None] * inverse
+        diagonal, n = lu.detach().diagonal(0, -2, -1), a.shape[-1]
+        least = torch.where(diagonal == 0, torch.inf, diagonal.abs()).amin(-1, keepdim=True)
+        nudge = (diagonal == 0) * torch.finfo(a.dtype).eps * least.nan_to_num(posinf=1)
+        nudge = torch.stack([nudge, -nudge])
+        signs = torch.where(pivots == torch.arange(1, n + 1, device=a.device), 1, -1)
+        value = torch.where(info[..., 0] > 0, (signs * (diagonal + nudge)).prod(-1), value)
+        both = lu_solve(
+            lu + torch.diag_embed(nudge), pivots.expand(nudge.shape), identity(n, a), True, False
+        )[0]
+        return (value.conj()[..., None, None] * both).mean(0)
 
     def pull(self, a: Tensor, value: Tensor, g: Tensor) -> Tensor:
         return g[..., None, None] * self.cofactors(a, value)

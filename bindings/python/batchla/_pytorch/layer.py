@@ -2,13 +2,14 @@
 all of it but the raising."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from .. import _det, _errors, _indexing, _inv, _solve, _svd, _torch
+from .._call import unpack
 from .._frameworks import place_of
 from . import elimination, linear, operators, spectral
 from .autograd import Tensor
@@ -39,6 +40,11 @@ class _Arguments:
 
     def tensor(self, x: Any) -> Tensor:
         return x if isinstance(x, torch.Tensor) else torch.as_tensor(np.asarray(x), device=self.device)
+
+    def indices(self, x: Any) -> Tensor:
+        """NumPy makes floats of an empty list."""
+        indices = self.tensor(x)
+        return indices if indices is x or indices.numel() else indices.long()
 
     def matrices(self, name: str, first: Any, *others: Any) -> list[Tensor]:
         tensors = [self.tensor(x) for x in (first, *others)]
@@ -79,16 +85,16 @@ class _Arguments:
         return spectral.svdvals(*self.matrices("a", a), self.record)
 
     def pinv(self, a: Any, *, rtol: float | None = None) -> Any:
-        return spectral.pinv(*self.matrices("a", a), rtol, self.record)
+        return spectral.pinv(*self.matrices("a", a), _svd.tolerance(rtol).get("rtol"), self.record)
 
     def polar_factor(self, a: Any, *, rotation: bool = False) -> Any:
         return spectral.polar_factor(*self.matrices("a", a), bool(rotation), self.record)
 
     def diagonal(self, a: Any, offset: int = 0) -> Any:
-        return (linear.diagonal(self.tensor(a), offset),)
+        return (linear.diagonal(self.tensor(a), _indexing.integer(offset, "offset", 64)),)
 
     def diag_embed(self, v: Any, offset: int = 0, *, shape: Sequence[int] | None = None) -> Any:
-        v = self.tensor(v)
+        v, offset = self.tensor(v), _indexing.integer(offset, "offset", 64)
         if shape is not None and (len(shape) < 2 or tuple(shape[:-2]) not in ((), tuple(v.shape[:-1]))):
             raise ValueError(
                 f"shape is {tuple(shape)}; expected rows and columns, alone or after the batch axes"
@@ -97,11 +103,10 @@ class _Arguments:
         return (linear.diag_embed(v, offset, *matrix),)
 
     def searchsorted(self, a: Any, v: Any, side: str = "left", *, out_dtype: Any = None) -> Any:
-        if not isinstance(out_dtype, torch.dtype):
-            out_dtype = (
-                torch.int64 if out_dtype is None else getattr(torch, _indexing.position_dtype(out_dtype))
-            )
-        return (operators.searchsorted(self.tensor(a).detach(), self.tensor(v).detach(), side, out_dtype),)
+        wide = out_dtype is None or out_dtype is torch.int64
+        narrow = out_dtype is torch.int32 or (not wide and _indexing.position_dtype(out_dtype) == "int32")
+        a, v = (x.to(torch.uint8) if x.dtype == torch.bool else x.detach() for x in map(self.tensor, (a, v)))
+        return (operators.searchsorted(a, v, side, narrow),)
 
     def take(
         self, a: Any, indices: Any, axis: int | None = None, *, batch_dims: int = 0, mode: str = "raise"
@@ -109,7 +114,9 @@ class _Arguments:
         a = self.tensor(a)
         if axis is None:
             a, axis = a.reshape(*a.shape[:batch_dims], math.prod(a.shape[batch_dims:])), -1
-        return linear.take(a, self.tensor(indices), _counted_up(axis, a), batch_dims, mode, self.record)
+        return linear.take(
+            a, self.indices(indices), _counted_up(axis, batch_dims, a), batch_dims, mode, self.record
+        )
 
     def index_add(
         self,
@@ -122,10 +129,14 @@ class _Arguments:
         mode: str = "raise",
         deterministic: bool = False,
     ) -> Any:
-        indices, source, axis = self.tensor(indices), self.tensor(source), _counted_up(axis, target)
+        indices, source, axis = (
+            self.indices(indices),
+            self.tensor(source),
+            _counted_up(axis, batch_dims, _tensor_only(target, "target")),
+        )
         if _indexing.kind(str(source.dtype)) <= _indexing.kind(str(target.dtype)):
             source = source.to(target.dtype)
-        source = source.expand(operators.selected_shape(target, indices, axis, batch_dims))
+        source = _indexing.broadcast(source, operators.selected_shape(target, indices, axis, batch_dims))
         sums, info = linear.index_add(
             target, indices, source, axis, batch_dims, mode, bool(deterministic), self.record
         )
@@ -139,14 +150,24 @@ class _Arguments:
         return x[..., 0] if b.ndim == 1 else x, info
 
 
-def _counted_up(axis: int, table: Tensor) -> int:
+def _tensor_only(x: Any, name: str) -> Tensor:
+    if not isinstance(x, torch.Tensor):
+        raise TypeError(f"{name} is a {type(x).__name__}; expected a PyTorch array")
+    return x
+
+
+def _counted_up(axis: int, batch_dims: int, table: Tensor) -> int:
+    """Checked here, since vmap's rule shifts both before the library sees them."""
+    axis = _indexing.integer(axis, "axis")
+    if _indexing.integer(batch_dims, "batch_dims") < 0:
+        raise ValueError(f"batch_dims is {batch_dims}; expected 0 or more")
     if not -table.ndim <= axis < table.ndim:
         raise ValueError(f"axis is {axis}; expected one of the table's {table.ndim} axes")
     return int(axis % table.ndim)
 
 
 #: The functions that have several results.
-_RESULTS: dict[str, Callable[..., Any]] = {
+_RESULTS: dict[str, Any] = {
     "inv_ex": _inv.InvResult,
     "solve_ex": _solve.SolveResult,
     "lu_factor": _solve.LUResult,
@@ -164,8 +185,17 @@ _RESULTS: dict[str, Callable[..., Any]] = {
 _NEVER_FAIL = ("det", "slogdet", "diagonal", "diag_embed", "searchsorted")
 
 
+def _is_traced() -> bool:
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._get_tracing_state()
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+        or torch._ops._get_dispatch_mode_pre_dispatch(torch._C._TorchDispatchModeKey.PROXY)
+    )
+
+
 def _policy(errors: Any, device: Any) -> str:
-    if torch.compiler.is_compiling():  # A thread's errstate must not be baked into a graph.
+    if _is_traced():  # A graph cannot raise, and a thread's errstate must not be baked into it.
         return "ignore" if errors is not None and _errors.policy(errors) == "ignore" else "defer"
     errors = _errors.policy(errors)
     capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
@@ -177,8 +207,11 @@ def _raise_for(operation: str, info: Tensor) -> None:
         while torch._C._functorch.is_functorch_wrapped_tensor(info):
             info = torch._C._functorch.get_unwrapped(info)
         # A fake tensor has no data to judge.
-        if type(info) is torch.Tensor and info[: 1 if info.dtype == torch.int64 else None].any():
-            fault = _errors.first_fault(operation, info.cpu().numpy())
+        if (
+            not torch._subclasses.fake_tensor.is_fake(info)
+            and info[: 1 if info.dtype == torch.int64 else None].any()
+        ):
+            fault = _errors.first_fault(operation, info.as_subclass(torch.Tensor).cpu().numpy())
             if fault:
                 _errors.deliver(_torch.FRAMEWORK.adapt(fault), stacklevel=4)
 
@@ -192,15 +225,18 @@ def call(name: str, device: Any, arguments: tuple[Any, ...], keywords: dict[str,
         named = {**{f"argument {i + 1}": x for i, x in enumerate(arguments)}, **keywords, "out": out}
         place_of(named)
         _torch.check_dense(named)
+    # These two take from `out` what they were not told.
     if operation == "diag_embed" and out is not None and keywords.get("shape") is None:
-        keywords["shape"] = out.shape
+        keywords["shape"] = _tensor_only(out, "out").shape
+    if operation == "searchsorted" and out is not None and keywords.get("out_dtype") is None:
+        keywords["out_dtype"] = _tensor_only(out, "out").dtype
 
     results = getattr(_Arguments(device, policy == "defer"), operation)(*arguments, **keywords)
     if reports:
         info = results[1 if name == "inv" else -1]
         results = results[:1] if name == "inv" else results[:-1]
     if out is not None:
-        outs = out if len(results) > 1 else [out]
+        outs = unpack(out, _RESULTS[name]._fields).values() if len(results) > 1 else [out]
         results = [x if to is None else _copied(x, to) for x, to in zip(results, outs, strict=True)]
     if policy == "raise" and keywords.get("mode") != "fill":
         _raise_for("svd" if name == "svdvals" else name, info)
@@ -208,7 +244,7 @@ def call(name: str, device: Any, arguments: tuple[Any, ...], keywords: dict[str,
 
 
 def _copied(result: Tensor, out: Tensor) -> Tensor:
-    if out.shape != result.shape:
+    if _tensor_only(out, "out").shape != result.shape:
         raise ValueError(f"out has shape {list(out.shape)}; expected {list(result.shape)}")
     if out.dtype != result.dtype:
         raise TypeError(f"out has dtype {out.dtype}; expected {result.dtype}")

@@ -9,6 +9,8 @@ from .autograd import Rule, Tensor, differentiable
 
 
 class _Linear(Rule):
+    widens = False
+
     def keep(self, *arguments: Any) -> Any:
         return ()
 
@@ -30,9 +32,9 @@ class DiagEmbed(_Linear):
         return diag_embed(dv, *self.inputs[1:])
 
 
-class _Indexed(Rule):
-    def keep(self, table: Tensor, indices: Tensor, *rest: Any) -> Any:
-        return (indices,)
+class _Indexed(_Linear):
+    def keep(self, *arguments: Any) -> Any:
+        return (arguments[1],)
 
 
 class Take(_Indexed):

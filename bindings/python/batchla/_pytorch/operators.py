@@ -5,12 +5,14 @@ faults to the device's deferred record. Tensors that are computed with arrive in
 """
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from .. import _det, _errors, _indexing, _inv, _solve, _svd
+from . import extension
 
 Tensor = Any
 #: The shape and dtype of each output.
@@ -171,13 +173,17 @@ def _searchsorted_rule(
     if dims[0] is None and a.ndim == 1:
         return operator(a, v, *rest), 0
     a = _leading(a, dims[0], size)
-    return operator(a, v.reshape(size, -1) if a.ndim == 2 else v, *rest).reshape(v.shape), 0
+    return operator(a, v.reshape(size, math.prod(v.shape[1:])) if a.ndim == 2 else v, *rest).reshape(
+        v.shape
+    ), 0
 
 
 searchsorted = _define(
-    "searchsorted(Tensor a, Tensor v, str side, ScalarType dtype) -> Tensor",
-    lambda a, v, side, dtype: _direct(_indexing.searchsorted)(a, v, side, out_dtype=dtype),
-    lambda a, v, side, dtype: [(v.shape, dtype)],
+    "searchsorted(Tensor a, Tensor v, str side, bool out_int32) -> Tensor",
+    lambda a, v, side, narrow: _direct(_indexing.searchsorted)(
+        a, v, side, out_dtype="int32" if narrow else None
+    ),
+    lambda a, v, side, narrow: [(v.shape, torch.int32 if narrow else torch.int64)],
     _searchsorted_rule,
 )
 
@@ -225,3 +231,5 @@ index_add = _define(
     lambda target, *_: [(target.shape, target.dtype), ((2,), torch.int64)],
     _paired(3),
 )
+
+extension.load()

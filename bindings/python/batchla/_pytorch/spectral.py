@@ -33,11 +33,13 @@ class Svd(Rule):
 
     def over_gaps(self, x: Tensor, s: Tensor) -> Tensor:
         ones, row, column = identity(s.shape[-1], s), s[..., None, :], s[..., None]
-        return _over(x * (1 - ones), (row - column) * (row + column) + ones)
+        return _over(_over(x * (1 - ones), row + column + ones), row - column + ones)
 
     def anchors(self, v: Tensor) -> Tensor:
         """Zero, but for the reciprocal of the entry in each column that the sign rule keeps real."""
         size = v.detach().abs()
+        if size.numel() == 0:
+            return size
         large = size >= 0.9 * size.amax(-2, keepdim=True)
         first = large & (large.cumsum(-2) == 1)
         return first / torch.where(first, v.real, 1)
@@ -49,7 +51,7 @@ class Svd(Rule):
             gv = gv - 1j * turn * self.anchors(v)
         left, right = u.mH @ gu, v.mH @ gv
         gs = gs + 1j * _over(left.diagonal(0, -2, -1).imag, s) if u.is_complex() else gs
-        core = self.over_gaps(left - left.mH, s) * row + row.mT * self.over_gaps(right - right.mH, s)
+        core = self.over_gaps((left - left.mH) * row + row.mT * (right - right.mH), s)
         ga = u @ (core + torch.diag_embed(gs)) @ v.mH
         if u.shape[-2] > v.shape[-2]:
             return ga + _over(_outside(u, gu), row) @ v.mH

@@ -1,0 +1,40 @@
+"""Loads the C++ kernels of the batchla-torch package, if it is installed. The Python kernels are registered
+for all devices at once, so these, which name theirs, take their place."""
+
+import ctypes
+import importlib
+import importlib.util
+from typing import Any
+
+import torch
+
+from .. import _abi, _errors, _handles, _torch
+
+_Context = ctypes.c_void_p * 2
+
+
+def _provide(device_type: int, device_id: int, load_vendors: bool, context: Any) -> bool:
+    device = (device_type, device_id)
+    if load_vendors:
+        _handles.preload_vendors()
+    try:
+        context[0] = _Context(
+            _handles.handle(device), _errors.deferred_monitor(_torch.FRAMEWORK, device).address
+        )
+    except (RuntimeError, ValueError, MemoryError):
+        return False  # The extension reads the message from batchla_last_error.
+    return True
+
+
+_Provider = ctypes.CFUNCTYPE(
+    ctypes.c_bool, ctypes.c_int32, ctypes.c_int32, ctypes.c_bool, ctypes.POINTER(_Context)
+)
+_provider = _Provider(_provide)
+
+
+def load() -> None:
+    if importlib.util.find_spec("batchla_torch"):
+        path = importlib.import_module("batchla_torch").LIBRARY
+        ctypes.CDLL(_abi.library._name, ctypes.RTLD_GLOBAL)
+        torch.ops.load_library(path)
+        ctypes.CDLL(path).batchla_torch_set_provider(_provider)

@@ -1,0 +1,123 @@
+"""Calls that PyTorch observes take the operators. They must behave as the direct calls do."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import torch
+from torch.func import jacfwd, jacrev, jvp
+from torch.testing import assert_close
+
+import batchla
+
+A = np.float32([[2, 1], [1, 3]])
+
+
+class Subclass(torch.Tensor):
+    pass
+
+
+@pytest.fixture(params=["direct", "observed"])
+def make(request, tensors):
+    """Autocast sends a call to the operators, and changes no float32 result."""
+    device = tensors.make(A).device.type
+    with torch.autocast(device, torch.bfloat16) if request.param == "observed" else contextlib.nullcontext():
+        yield tensors.make
+
+
+def test_a_subclass_hears_of_its_errors(tensors):
+    a = tensors.make(0 * A).as_subclass(Subclass)
+    with pytest.raises(batchla.LinAlgError, match="singular"):
+        batchla.inv(a)
+    with pytest.raises(IndexError, match="position 0"):
+        batchla.take(a, [9])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_traced_graph_defers_its_faults(tensors):
+    a = tensors.make(A)
+    torch.jit.trace(lambda i: batchla.take(a, i), tensors.make([0]))(tensors.make([9]))
+    with pytest.raises(IndexError, match="position 0"):
+        batchla.check()
+    assert_close(torch.func.linearize(batchla.inv, a)[1](a), -batchla.inv(a))
+
+
+def test_forward_mode_is_right_or_refused(tensors):
+    a = tensors.make(A)
+
+    def tangent(a):
+        return jvp(batchla.inv, (a,), (a,))[1]
+
+    torch.compiler.reset()
+    assert_close(torch.compile(tangent, backend="aot_eager")(a), -batchla.inv(a))
+    with pytest.raises(NotImplementedError, match="forward mode over forward mode"):
+        jacfwd(jacfwd(batchla.inv))(a)
+    assert_close(jacrev(jacfwd(batchla.inv))(a), jacrev(jacrev(batchla.inv))(a))
+
+
+def test_vmap_compiles(tensors):
+    a = tensors.make([A, 2 * A])
+    torch.compiler.reset()
+    compiled = torch.compile(lambda a: torch.vmap(batchla.inv)(a), fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(a), batchla.inv(a))
+
+
+def gradient(function, a):
+    return torch.autograd.grad(function(a.requires_grad_()), a)[0]
+
+
+@pytest.mark.parametrize(
+    ("diagonal", "cofactors"), [([1e6, 1e-3, 0], [0, 0, 1000]), ([1e6, 0, 0], [0, 0, 0])]
+)
+def test_the_cofactors_of_a_badly_scaled_singular_matrix(tensors, diagonal, cofactors):
+    a, expected = (tensors.make(np.diag(np.float32(x))) for x in (diagonal, cofactors))
+    assert_close(gradient(batchla.det, a), expected, rtol=1e-5, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("float16", 100), ("float16", 0.01), ("float32", 1e20), ("float32", 1e-25)]
+)
+def test_gradients_far_from_unit_scale(tensors, dtype, scale):
+    a = tensors.make((A * scale).astype(dtype))
+    for function in [lambda a: batchla.svd(a).U[0, 1]] + [lambda a: batchla.pinv(a).sum()] * (
+        dtype == "float16"
+    ):
+        expected = gradient(function, a.detach().double())
+        assert_close(
+            gradient(function, a).double(), expected, rtol=0, atol=1e-2 * float(expected.abs().max())
+        )
+
+
+def test_empty_shapes(tensors):
+    empty = tensors.make(np.zeros((2, 0), np.complex64))
+    assert gradient(lambda a: batchla.svd(a).U.real.sum(), empty).shape == (2, 0)
+    assert gradient(batchla.det, tensors.make(np.zeros((0, 0)))).shape == (0, 0)
+    assert torch.vmap(lambda a: batchla.searchsorted(a, [1, 2]))(tensors.make(np.zeros((0, 3)))).shape == (
+        0,
+        2,
+    )
+
+
+def test_valid_calls(make):
+    v = make(A[0, ::-1])
+    assert batchla.take(v, []).shape == (0,)
+    assert batchla.index_add(v, [], 1.0).tolist() == [1, 2]
+    assert batchla.searchsorted(v, v, out=make(np.int32([7, 7]))).tolist() == [0, 1]
+    assert batchla.diagonal(make(A), 2**63).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda a: torch.vmap(lambda i: batchla.take(a, i, 1, batch_dims=-1))(a.long()), ValueError),
+        (lambda a: batchla.index_add(a, [0, 1, 0], a), ValueError),
+        (lambda a: batchla.index_add([0.0], [0], a[0, :1]), TypeError),
+        (lambda a: batchla.inv(a, out=[]), TypeError),
+        (lambda a: batchla.inv_ex(a, out=a), TypeError),
+        (lambda a: batchla.diagonal(a, 1.0), TypeError),
+        (lambda a: batchla.pinv(a, rtol=a[0, 0]), TypeError),
+    ],
+)
+def test_bad_calls(make, call, error):
+    with pytest.raises(error):
+        call(make(A))
