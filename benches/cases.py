@@ -16,18 +16,18 @@ DTYPES = {
     "c128": "complex128",
 }
 
-#: Variants that are judged against the plain case's time, and the most that each may take of it.
-RELATIVE_LIMITS = {"transposed": 1.3, "sliced": 1.3, "failing": 1.5}
-
 
 @dataclasses.dataclass(frozen=True)
 class Case:
     """Named `operation/dtype/sizes[/variant]`, such as `inv/f32/65536x32x32/transposed`."""
 
     name: str
-    #: The speed-up required over the best peer, and the time that gave on an H100.
-    speedup: float | None = None
-    steering_us: float | None = None
+    #: The peer that was fastest on an H100, or another case.
+    against: str = ""
+    #: The speed-up required over the best peer, or the most that it may take of the other case's time.
+    target: float | None = None
+    #: What that peer took.
+    peer_us: float | None = None
 
     @property
     def operation(self) -> str:
@@ -46,8 +46,8 @@ class Case:
         return "".join(self.name.split("/")[3:])
 
     @property
-    def plain(self) -> str:
-        return "/".join(self.name.split("/")[:3])
+    def is_relative(self) -> bool:
+        return "/" in self.against
 
 
 @dataclasses.dataclass
@@ -72,7 +72,9 @@ def floor_us(moved_bytes: float, flops: float = 0) -> float:
 def targets() -> list[Case]:
     with Path(__file__).with_name("targets.csv").open() as file:
         rows = list(csv.reader(file))[1:]
-    return [Case(name, *(float(value) if value else None for value in values)) for name, *values in rows]
+    return [
+        Case(name, against, float(target), float(us) if us else None) for name, against, target, us in rows
+    ]
 
 
 def select(cases: list[Case], patterns: list[str]) -> list[Case]:

@@ -114,8 +114,14 @@ def index_add(case: Case, deterministic: bool = False) -> Workload:
     rows, width, count = case.sizes
     source, indices = normal(case, count, width).squeeze(1), row_indices(case)
     table = source.new_zeros(rows, *source.shape[1:])
-    exact, magnitude = (table.double().index_add_(0, indices, x.double()) for x in (source, source.abs()))
     latest: list[Call] = []
+
+    @functools.cache
+    def reference() -> list[Any]:
+        return [
+            torch.zeros_like(table).double().index_add_(0, indices, x.double())
+            for x in (source, source.abs())
+        ]
 
     def remembered(call: Call) -> Call:
         def again() -> Any:
@@ -126,6 +132,7 @@ def index_add(case: Case, deterministic: bool = False) -> Workload:
 
     def ratio(_: Any) -> float:
         """The error over eps times the terms' magnitudes. Calls pile up, so it adds once more, to zeros."""
+        exact, magnitude = reference()
         table.zero_()
         torch.cuda.synchronize()
         finish(result := latest[0]())

@@ -6,14 +6,11 @@ Each line of standard input is a case and the settings to try, all combinations 
 """
 
 import itertools
-import multiprocessing
-import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from batchla import _call
 from cases import Case
-from gpu import THRESHOLD, WORKLOADS, measure
+from workloads import THRESHOLD, apply, build, compile_all, measure
 
 
 def variants(line: str) -> Iterator[tuple[Case, str]]:
@@ -22,32 +19,12 @@ def variants(line: str) -> Iterator[tuple[Case, str]]:
     return ((Case(name), ",".join(choice)) for choice in itertools.product(*choices))
 
 
-def apply(settings: str) -> None:
-    os.environ["BATCHLA_TUNE"] = settings
-    _call._state.prepared.clear()  # It remembers workspace sizes.
-
-
-def compile_into_cache(case: Case, settings: str) -> bool:
-    apply(settings)
-    try:
-        WORKLOADS[case.operation](case).ours()
-    except RuntimeError as error:
-        print(case.name, settings, str(error)[:300], flush=True)
-        return False
-    return True
-
-
-def main() -> None:
-    wanted = [variant for line in sys.stdin if line.strip() for variant in variants(line)]
-    with multiprocessing.get_context("fork").Pool(min(16, len(os.sched_getaffinity(0)))) as pool:
-        compiled = pool.starmap(compile_into_cache, wanted, chunksize=1)
-    for case, group in itertools.groupby(
-        itertools.compress(wanted, compiled), key=lambda variant: variant[0]
-    ):
-        workload, results = WORKLOADS[case.operation](case), []
+def report(compiled: Iterable[tuple[Case, str]]) -> None:
+    for case, group in itertools.groupby(compiled, key=lambda variant: variant[0]):
+        workload, results = build(case), []
         for _, settings in group:
             apply(settings)
-            us, ratio = measure(workload.ours, workload, window_s=0.003)
+            us, ratio = measure(workload.ours, workload, window_s=0.002)
             results.append((us, settings + ("" if ratio < THRESHOLD else " INACCURATE")))
         print(f"{case.name}, floor {workload.floor_us:.0f}", flush=True)
         for us, settings in sorted(results):
@@ -55,4 +32,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    wanted = [variant for line in sys.stdin if line.strip() for variant in variants(line)]
+    report(itertools.compress(wanted, compile_all(wanted)))
