@@ -14,7 +14,7 @@ import indexing_family
 import lu_family
 import peers
 import svd_family
-from batchla import _call
+from batchla import _call, _replay
 from cases import Case, Workload
 from timing import time_us
 
@@ -46,7 +46,9 @@ def measure(call: Callable[[], Any], workload: Workload, window_s: float = 0.02)
 def apply(settings: str) -> None:
     """Overrides the tuning tables of a library built with `--features tuning`."""
     os.environ["BATCHLA_TUNE"] = settings
-    _call._state.prepared.clear()  # It remembers workspace sizes.
+    # These remember workspace sizes.
+    _call._state.prepared.clear()
+    _replay._state.replays.clear()
 
 
 def _run_once(case: Case, settings: str) -> bool:

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from . import _abi, _errors
@@ -20,56 +20,107 @@ def real_dtype(dtype: str) -> str:
     return "float64" if dtype in ("float64", "complex128") else "float32"
 
 
-class _Prepared:
+def remember(cache: dict[Hashable, Any], signature: Hashable, entry: Any) -> None:
+    if len(cache) >= _CACHED_SIGNATURES:
+        del cache[next(iter(cache))]
+    cache[signature] = entry
+
+
+class Prepared:
     """What stays the same between calls with one signature. Descriptors cost more than the launch."""
 
-    def __init__(self, call: "Call", arrays: Sequence[Array | None], options: dict[str, Any]) -> None:
-        operation = call.operation
+    def __init__(self, call: "Call", options: dict[str, Any]) -> None:
+        self.framework, self._device = call.framework, call.device
+        self._operation = operation = call.operation
         names = operation.tensors + operation.tensor_options
-        self.tensors = [call.describe(x, name) for x, name in zip(arrays, names, strict=False)]
-        self.arguments = (handle(call.device), *operation.arguments(self.tensors, **options))
-        self.launch = _abi.Launch()
-        size = ctypes.c_size_t()
-        status = operation.workspace_size(*self.arguments, size)
+        tensors = [call.describe(x, name) for x, name in zip(call.arrays, names, strict=False)]
+        self._tensors = [tensor for tensor in tensors if tensor is not None]
+        arguments = operation.arguments(tensors, **options)
+        self._launch, size = _abi.Launch(), ctypes.c_size_t()
+        status = operation.workspace_size(handle(call.device), *arguments, size)
         if status == _abi.Status.UNAVAILABLE:
             preload_vendors()
-            status = operation.workspace_size(*self.arguments, size)
+            status = operation.workspace_size(handle(call.device), *arguments, size)
         # NumPy raises LinAlgError for the shape of the matrix argument, which comes first.
         if status == _abi.Status.INVALID_SHAPE and _abi.last_error().startswith(f"{names[0]} has shape"):
             raise call.framework.adapt(LinAlgError(_abi.last_error()))
         _abi.succeed(status)
-        self.workspace_size = size.value
+        self._workspace_size = size.value
+        self._address, self._stream = call.framework.address, call.framework.stream_getter(call.device)
+        # With its arguments converted here, the function is spared their declared types.
+        pointers = [None if x is None else ctypes.byref(x) for x in (*arguments, self._launch)]
+        self._run = functools.partial(_abi.library[operation.run.__name__], handle(call.device), *pointers)
+
+    def enqueue(self, arrays: Iterable[Array], monitor: Monitor | None) -> None:
+        """Takes the arrays that are present."""
+        address, launch = self._address, self._launch
+        for tensor, x in zip(self._tensors, arrays):  # noqa: B905 (the keyword is slow)
+            tensor.data = address(x)
+        launch.stream, launch.monitor = self._stream(), monitor and monitor.address
+        if size := self._workspace_size:
+            workspace = self.framework.workspace(size, self._device)
+            launch.workspace, launch.workspace_size = (None, 0) if workspace is None else (address(workspace), size)
+        if status := self._run():
+            _abi.succeed(status)
+
+    def raise_faults(self, monitor: Monitor | None, info: Array, stacklevel: int) -> None:
+        self.framework.wait_for_stream(self._device)
+        if monitor and monitor.take_all():
+            fault = _errors.first_fault(self._operation.name, self.framework.to_numpy(info))
+            if fault:
+                _errors.deliver(self.framework.adapt(fault), stacklevel + 1)
 
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.prepared: dict[Hashable, _Prepared] = {}
+        self.prepared: dict[Hashable, Prepared] = {}
         # A thread's own monitors keep errors="raise" from seeing another's faults.
         self.monitor = functools.cache(Monitor)
+        self.witnessed: list[Call] | None = None
 
 
 _state = _ThreadState()
 
 
+class Witness:
+    """Lists the calls that this thread runs inside a `with` block."""
+
+    def __enter__(self) -> list["Call"]:
+        self._outer, _state.witnessed = _state.witnessed, []
+        return _state.witnessed
+
+    def __exit__(self, *_: object) -> None:
+        _state.witnessed = self._outer
+
+
 class Call:
     """Gathers a call's inputs and outputs, then runs it once."""
 
-    __slots__ = ("_info", "_monitor", "_outs", "_raises", "device", "framework", "operation")
     framework: Framework
     device: Device
+    #: These two are set by `run`.
+    arrays: Sequence[Array | None]
+    prepared: Prepared
 
     def __init__(self, operation: _abi.Operation, errors: Errors | None, arguments: dict[str, Any]) -> None:
         self.operation = operation
         self.framework, self.device = framework, device = place_of(arguments)
-        self._outs: list[tuple[Array, Array]] = []
-        self._info: Array | None = None
-        self._monitor: Monitor | None = None
+        #: The caller's outputs, each with the array that the library writes for it.
+        self.outs: list[tuple[Array, Array]] = []
+        self.allocated: list[Array] = []
+        self.own_info: Array | None = None
+        self.monitor: Monitor | None = None
         errors = _errors.policy(errors)
-        self._raises = errors == "raise" and not framework.is_capturing(device)
-        if self._raises:
-            self._monitor = _state.monitor(device)
+        self.raises = errors == "raise" and not framework.is_capturing(device)
+        self.is_repeatable = self.raises or errors != "raise"
+        if self.raises:
+            self.monitor = _state.monitor(device)
         elif errors != "ignore" or _errors.is_recording():
-            self._monitor = _errors.deferred_monitor(framework, device)
+            self.monitor = _errors.deferred_monitor(framework, device)
+
+    def _allocate(self, shape: Sequence[int], dtype: str) -> Array:
+        self.allocated.append(self.framework.empty(shape, dtype, self.device))
+        return self.allocated[-1]
 
     def input(self, x: Any, name: str) -> tuple[Array, str]:
         """The array, in a form that a descriptor can describe, and its dtype."""
@@ -101,20 +152,20 @@ class Call:
         """The array for the library to write, and the one for the caller to get."""
         framework = self.framework
         if out is None:
-            out = framework.empty(shape, dtype, self.device)
+            out = self._allocate(shape, dtype)
             return out, out
         if not is_array(out):
             raise TypeError(f"{name} is a {type(out).__name__}; expected a {framework.name} array")
         direct = framework.is_writable(out, name)
         target = out if direct else framework.empty(out.shape, self._dtype(out, name), self.device)
-        self._outs.append((out, target))
+        self.outs.append((out, target))
         return target, out
 
     def info(self, batch: Sequence[int], dtype: str = "int32") -> Array | None:
         """An `info` if the call will raise: a monitor holds some failing item, and we name the first."""
-        if self._raises:
-            self._info = self.framework.empty((*batch, 2), dtype, self.device)
-        return self._info
+        if self.raises:
+            self.own_info = self._allocate((*batch, 2), dtype)
+        return self.own_info
 
     def describe(self, x: Array | None, name: str) -> _abi.Tensor | None:
         if x is None:
@@ -129,35 +180,20 @@ class Call:
 
     def run(self, *arrays: Array | None, **options: Any) -> None:
         """Takes the operation's tensors in order, then those that its options name."""
-        framework, device, cache = self.framework, self.device, _state.prepared
+        framework, self.arrays = self.framework, arrays
         layouts = [None if x is None else framework.layout(x) for x in arrays]
-        signature = (self.operation, framework, device, *layouts, *options.items())
-        prepared = cache.get(signature)
-        if prepared is None:
-            if len(cache) >= _CACHED_SIGNATURES:
-                del cache[next(iter(cache))]
-            prepared = cache[signature] = _Prepared(self, arrays, options)
+        signature = (self.operation, framework, self.device, *layouts, *options.items())
+        if (prepared := _state.prepared.get(signature)) is None:
+            remember(_state.prepared, signature, prepared := Prepared(self, options))
+        self.prepared = prepared
+        if _state.witnessed is not None:
+            _state.witnessed.append(self)
 
-        for tensor, x in zip(prepared.tensors, arrays, strict=True):
-            if tensor is not None:
-                tensor.data = framework.address(x)
-        launch = prepared.launch
-        launch.stream = framework.stream(device)
-        launch.monitor = self._monitor and self._monitor.address
-        if size := prepared.workspace_size:
-            workspace = framework.workspace(size, device)
-            given = (None, 0) if workspace is None else (framework.address(workspace), size)
-            launch.workspace, launch.workspace_size = given
-        _abi.succeed(self.operation.run(*prepared.arguments, launch))
-
-        for out, target in self._outs:
+        prepared.enqueue([x for x in arrays if x is not None], self.monitor)
+        for out, target in self.outs:
             framework.written(out, target)
-        if self._raises and self._monitor:
-            framework.wait_for_stream(device)
-            if self._monitor.take_all():
-                fault = _errors.first_fault(self.operation.name, framework.to_numpy(self._info))
-                if fault:
-                    _errors.deliver(framework.adapt(fault), stacklevel=4)
+        if self.raises:
+            prepared.raise_faults(self.monitor, self.own_info, stacklevel=4)
 
 
 def unpack(out: Sequence[Array | None] | None, names: Sequence[str]) -> dict[str, Array | None]:

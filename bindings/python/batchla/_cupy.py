@@ -1,6 +1,7 @@
 """CuPy arrays. Their strides are read directly, because CuPy's DLPack export garbles negative ones."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import cupy
@@ -12,13 +13,13 @@ from ._numpy import NumPy
 
 class CuPy(NumPy):
     name = "CuPy"
+    address = operator.attrgetter("data.ptr")
 
     def device(self, x: Array) -> Device:
         return DEVICE_CUDA, x.data.device_id
 
-    def address(self, x: Array) -> int:
-        address: int = x.data.ptr
-        return address
+    def signature(self, x: Array) -> Hashable:
+        return CuPy, x.shape, x.strides, x.dtype, x.data.device_id
 
     def is_describable(self, x: Array) -> bool:
         return self.has_whole_strides(x)
@@ -49,9 +50,8 @@ class CuPy(NumPy):
         # The pool would hand a captured workspace to someone else while the graph still uses it.
         return None if self.is_capturing(device) else super().workspace(size, device)
 
-    def stream(self, device: Device) -> int:
-        stream: int = cupy.cuda.get_current_stream(device[1]).ptr
-        return stream
+    def stream_getter(self, device: Device) -> Callable[[], int]:
+        return lambda: cupy.cuda.get_current_stream(device[1]).ptr
 
     def is_capturing(self, device: Device) -> bool:
         stream = cupy.cuda.get_current_stream(device[1])

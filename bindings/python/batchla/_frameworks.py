@@ -38,7 +38,11 @@ class Framework(abc.ABC):
         """Quick to make, and equal only for arrays whose descriptors differ in nothing but the address."""
 
     @abc.abstractmethod
-    def address(self, x: Array) -> int: ...
+    def signature(self, x: Array) -> Hashable:
+        """As `layout`, and also equal only for arrays that a call treats alike."""
+
+    #: Of an array's first element.
+    address: Callable[[Array], int]
 
     @abc.abstractmethod
     def readable(self, x: Any, name: str, device: Device) -> Array:
@@ -57,6 +61,14 @@ class Framework(abc.ABC):
     @abc.abstractmethod
     def to_numpy(self, x: Array) -> Array: ...
 
+    def allocator(self, like: Array, device: Device) -> Callable[[], Array]:
+        """The quickest way to more arrays like one from `empty`. It serves while `guard` holds."""
+        return functools.partial(self.empty, like.shape, self.dtype(like), device)
+
+    def guard(self, device: Device) -> Callable[[], bool]:
+        """Gives a test of whether this thread may replay a call."""
+        return lambda: True
+
     def written(self, out: Array, result: Array) -> None:
         """Completes a call that had to put `result` into the caller's `out`."""
         if result is not out:
@@ -70,8 +82,9 @@ class Framework(abc.ABC):
         """Scratch memory for the current stream, or None to leave it to the library."""
         return self.empty((size,), "uint8", device)
 
-    def stream(self, device: Device) -> int:
-        return 0
+    def stream_getter(self, device: Device) -> Callable[[], int]:
+        """Gives a function for the current stream."""
+        return lambda: 0
 
     def is_capturing(self, device: Device) -> bool:
         return False

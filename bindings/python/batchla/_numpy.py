@@ -1,6 +1,7 @@
 """NumPy arrays, and whatever NumPy can turn into one."""
 
 import functools
+import operator
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ def _name(dtype: np.dtype[Any]) -> str:
 
 class NumPy(Framework):
     name = "NumPy"
+    address = operator.attrgetter("ctypes.data")
 
     def device(self, x: Array) -> Device:
         return CPU
@@ -30,9 +32,8 @@ class NumPy(Framework):
     def layout(self, x: Array) -> Hashable:
         return x.shape, x.strides, x.dtype
 
-    def address(self, x: Array) -> int:
-        address: int = x.ctypes.data
-        return address
+    def signature(self, x: Array) -> Hashable:
+        return x.shape, x.strides, x.dtype, x.flags.num
 
     def has_whole_strides(self, x: Array) -> bool:
         return x.flags.c_contiguous or all(stride % x.itemsize == 0 for stride in x.strides)

@@ -1,9 +1,12 @@
-"""Sends calls on tensors through `torch.ops.batchla` wherever PyTorch has to see them."""
+"""Chooses a call's way: a replay of an earlier one, `torch.ops.batchla` wherever PyTorch has to see it, or
+the function itself."""
 
 import functools
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
+
+from . import _call, _replay
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,14 +17,22 @@ def routed(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        torch = sys.modules.get("torch")
+        values, torch = (*arguments, *keywords.values()), sys.modules.get("torch")
+        if torch is None or not torch.compiler.is_compiling():
+            replay = _replay.find(name, keywords, values)
+            if replay is not None:
+                return replay.run(values)
         if torch is not None:
-            tensors = [x for x in (*arguments, *keywords.values()) if isinstance(x, torch.Tensor)]
+            tensors = [x for x in values if isinstance(x, torch.Tensor)]
             if tensors:
                 from ._pytorch import layer
 
                 if layer.is_observed(tensors):
                     return layer.call(name, tensors[0].device, arguments, keywords)
-        return function(*arguments, **keywords)
+        with _call.Witness() as calls:
+            result = function(*arguments, **keywords)
+        if len(calls) == 1:
+            _replay.learn(name, keywords, values, calls[0], result)
+        return result
 
     return cast(Function, call)

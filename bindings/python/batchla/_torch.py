@@ -1,7 +1,8 @@
 """PyTorch tensors."""
 
+import contextlib
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,17 @@ class LinAlgError(_errors.LinAlgError, torch.linalg.LinAlgError):  # type: ignor
     """What tensors raise, so that PyTorch's own class catches it too."""
 
 
+def is_watched() -> bool:
+    """Whether a transform, a tracer or a mode is following this thread's calls."""
+    return bool(
+        torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._is_any_autocast_enabled()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+    )
+
+
 def check_dense(named: dict[str, Any]) -> None:
     for name, x in named.items():
         if isinstance(x, torch.Tensor) and (x.layout is not torch.strided or x.is_nested):
@@ -38,6 +50,7 @@ def _check(x: Array, name: str) -> None:
 
 class Torch(Framework):
     name = "PyTorch"
+    address = staticmethod(torch.Tensor.data_ptr)
 
     def device(self, x: Array) -> Device:
         if x.is_cuda:
@@ -56,9 +69,9 @@ class Torch(Framework):
     def layout(self, x: Array) -> Hashable:
         return x.shape, x.stride(), x.dtype
 
-    def address(self, x: Array) -> int:
-        address: int = x.data_ptr()
-        return address
+    def signature(self, x: Array) -> Hashable:
+        is_tracked = x.requires_grad and torch.is_grad_enabled()
+        return x.shape, x.stride(), x.dtype, x.device, x.layout, x.is_conj(), x.is_neg(), is_tracked
 
     def readable(self, x: Any, name: str, device: Device) -> Array:
         if not isinstance(x, torch.Tensor):
@@ -90,17 +103,32 @@ class Torch(Framework):
     def empty(self, shape: Sequence[int], dtype: str, device: Device) -> Array:
         return torch.empty(shape, dtype=getattr(torch, dtype), device=_torch_device(device))
 
+    def allocator(self, like: Array, device: Device) -> Callable[[], Array]:
+        # Compiled graphs allocate by these, on the current device, in a third of the time of `torch.empty`.
+        empty = getattr(torch._C._dynamo.guards, f"_empty_strided_{like.device.type}", None)
+        if empty is None:
+            return super().allocator(like, device)
+        return functools.partial(empty, tuple(like.shape), like.stride(), like.dtype)
+
+    def guard(self, device: Device) -> Callable[[], bool]:
+        if device == CPU:
+            return lambda: not is_watched()
+        return lambda: torch._C._cuda_getDevice() == device[1] and not is_watched()
+
     def to_numpy(self, x: Array) -> Array:
         return x.cpu().numpy()
 
-    def stream(self, device: Device) -> int:
+    def stream_getter(self, device: Device) -> Callable[[], int]:
+        if device == CPU:
+            return super().stream_getter(device)
         # The public way builds a Stream object, which costs as much as our launch.
-        return 0 if device == CPU else int(torch._C._cuda_getCurrentRawStream(device[1]))
+        return functools.partial(torch._C._cuda_getCurrentRawStream, device[1])
 
     def is_capturing(self, device: Device) -> bool:
         if device == CPU:
             return False
-        with torch.cuda.device(device[1]):
+        is_current = torch._C._cuda_getDevice() == device[1]
+        with contextlib.nullcontext() if is_current else torch.cuda.device(device[1]):
             return bool(torch.cuda.is_current_stream_capturing())
 
     def wait_for_stream(self, device: Device) -> None:

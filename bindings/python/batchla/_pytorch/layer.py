@@ -22,13 +22,8 @@ def is_observed(tensors: Sequence[Tensor]) -> bool:
     if torch.compiler.is_compiling():
         return True
     tracks_gradients = torch.is_grad_enabled()
-    return bool(
-        any(type(x) not in _PLAIN_TYPES or (tracks_gradients and x.requires_grad) for x in tensors)
-        or torch._C._are_functorch_transforms_active()
-        or torch.autograd.forward_ad._current_level >= 0
-        or torch._C._is_any_autocast_enabled()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._get_tracing_state()
+    return _torch.is_watched() or any(
+        type(x) not in _PLAIN_TYPES or (tracks_gradients and x.requires_grad) for x in tensors
     )
 
 
