@@ -44,29 +44,39 @@ const fn layout(
 const FOUR_BYTES: &[Layout] = &[
     layout(6, 1, 1, 128, Shuffle, 255),
     layout(8, 1, 1, 64, Shuffle, 255),
-    layout(16, 4, 1, 64, Shuffle, 255),
-    layout(24, 8, 1, 64, Shuffle, 255),
-    layout(48, 16, 1, 32, Shared, 255),
-    layout(64, 32, 1, 32, Shared, 255),
-    layout(96, 32, 3, 96, Shared, 168),
-    layout(128, 32, 4, 128, Shared, 168),
+    layout(10, 2, 1, 64, Shuffle, 128),
+    layout(16, 4, 1, 32, Shuffle, 128),
+    layout(20, 4, 1, 32, Shuffle, 168),
+    layout(24, 8, 1, 32, Shuffle, 128),
+    layout(32, 16, 1, 32, Shuffle, 128),
+    layout(36, 8, 1, 32, Shuffle, 255),
+    layout(48, 16, 1, 32, Shuffle, 255),
+    layout(64, 32, 1, 32, Shuffle, 168),
+    layout(68, 32, 1, 32, Shuffle, 255),
+    layout(88, 32, 2, 64, Shuffle, 168),
+    layout(96, 32, 3, 96, Shuffle, 128),
+    layout(128, 32, 4, 128, Shuffle, 168),
 ];
 const EIGHT_BYTES: &[Layout] = &[
     layout(4, 1, 1, 128, Shuffle, 255),
-    layout(8, 1, 1, 32, Shuffle, 255),
-    layout(16, 8, 1, 64, Shuffle, 255),
-    layout(32, 16, 1, 32, Shared, 255),
-    layout(64, 32, 2, 64, Shared, 255),
-    layout(96, 32, 6, 192, Shared, 168),
-    layout(128, 32, 8, 256, Shared, 255),
+    layout(7, 1, 1, 32, Shuffle, 255),
+    layout(12, 4, 1, 32, Shuffle, 128),
+    layout(16, 8, 1, 32, Shuffle, 128),
+    layout(20, 8, 1, 32, Shuffle, 168),
+    layout(32, 16, 1, 32, Shuffle, 168),
+    layout(48, 32, 1, 32, Shuffle, 255),
+    layout(64, 32, 2, 64, Shuffle, 168),
+    layout(80, 32, 4, 128, Shuffle, 168),
+    layout(96, 32, 6, 192, Shuffle, 168),
+    layout(128, 32, 8, 256, Shuffle, 255),
 ];
 const SIXTEEN_BYTES: &[Layout] = &[
     layout(4, 1, 1, 64, Shuffle, 255),
-    layout(8, 4, 1, 64, Shuffle, 255),
-    layout(16, 16, 1, 64, Shared, 255),
-    layout(32, 32, 1, 32, Shared, 255),
-    layout(64, 32, 4, 128, Shared, 255),
-    layout(96, 32, 8, 256, Shared, 255),
+    layout(8, 4, 1, 32, Shuffle, 255),
+    layout(16, 8, 1, 32, Shuffle, 255),
+    layout(32, 32, 1, 32, Shuffle, 255),
+    layout(64, 32, 4, 128, Shuffle, 255),
+    layout(96, 32, 8, 256, Shuffle, 255),
 ];
 
 impl Layout {
@@ -108,6 +118,7 @@ impl Layout {
         let resident = REGISTERS_PER_MULTIPROCESSOR / (self.threads * self.registers.next_multiple_of(8));
         Kernel::new(source, self.threads, shared_bytes)
             .with("RESIDENT", resident.max(1))
+            .with("BRANCH", tuned("branch", 1))
             .with("G", self.lanes)
             .with("PANELS", self.panels)
             .with("C", columns.div_ceil(self.panels))

@@ -21,6 +21,8 @@ pub struct Operand {
     pub address: usize,
     pub row_stride: isize,
     pub column_stride: isize,
+    /// 1 unless its items all lie `batch_strides[0]` apart.
+    uneven: usize,
     batch_strides: [isize; BATCHLA_MAX_RANK],
 }
 
@@ -91,13 +93,17 @@ impl Batch {
             batch.extents[batch.rank] = shape[axis];
             batch.rank += 1;
         }
+        for operand in operands.iter_mut().chain([&mut places]) {
+            let mut neighbours = operand.batch_strides[..batch.rank].windows(2).zip(batch.extents);
+            operand.uneven = neighbours.any(|(pair, extent)| pair[0] * extent as isize != pair[1]).into();
+        }
         (batch, operands, places)
     }
 
     /// Where `item`, counted in row-major order, starts in `operand`, in elements.
     #[inline(always)]
     pub fn offset(&self, operand: &Operand, item: usize) -> isize {
-        if self.rank <= 1 {
+        if operand.uneven == 0 {
             item as isize * operand.batch_strides[0]
         } else {
             self.offset_by_axes(operand, item)

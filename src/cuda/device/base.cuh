@@ -80,6 +80,14 @@ INLINE T pick(const T (&values)[COUNT], int index) {
   return value;
 }
 
+// Ends a branch that the compiler must not merge with its like, which it would do by a run-time index.
+template <int NUMBER>
+INLINE void keep_apart() {
+#ifdef __CUDA_ARCH__
+  asm volatile("// branch %0" ::"n"(NUMBER));
+#endif
+}
+
 extern __shared__ __align__(16) unsigned char shared_memory[];
 
 // A kernel keeps all its shared memory in one struct.

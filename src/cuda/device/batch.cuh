@@ -9,6 +9,7 @@ template <class S>
 struct Operand {
   S* data;
   i64 row_stride, column_stride;
+  i64 uneven;  // whether its items lie other than batch_strides[0] apart
   i64 batch_strides[MAX_RANK];
 };
 
@@ -35,7 +36,7 @@ struct Batch {
 
   template <class S>
   INLINE i64 offset(const Operand<S>& operand, u64 item) const {
-    if (rank <= 1) return i64(item) * operand.batch_strides[0];
+    if (!operand.uneven) return i64(item) * operand.batch_strides[0];
     i64 offset = 0;
     NO_UNROLL for (int axis = 0; axis < rank - 1; ++axis) {
       const u64 outer = item / extents[axis];

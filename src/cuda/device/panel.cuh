@@ -10,11 +10,15 @@
 #pragma once
 #include "pivot.cuh"
 
-// The leading 24 bits of a magnitude, rounded up so that only zero gives zero.
-INLINE u32 leading_bits(float size) { return bit_cast<u32>(size) + 127; }
-INLINE u32 leading_bits(double size) {
-  const u64 bits = bit_cast<u64>(size);
-  return u32(bits >> 32) + lesser(u32(bits), 1u) + 127;
+// The leading 24 bits of a magnitude, rounded up so that only zero gives zero, with ones around them.
+INLINE u32 leading_bits(float x) { return (bit_cast<u32>(x) + 127) | 0x8000007f; }
+INLINE u32 leading_bits(double x) {
+  const u64 bits = bit_cast<u64>(x);
+  return (u32(bits >> 32) + lesser(u32(bits), 1u) + 127) | 0x8000007f;
+}
+template <class R>
+INLINE u32 leading_bits(Complex<R> z) {
+  return leading_bits(abs1(z));
 }
 
 template <class T, int ROWS, int COLUMNS, int G, int PANELS, int C, bool SHUFFLE>
@@ -48,15 +52,17 @@ struct Panel {
   Storage& storage;
   const int lane = threadIdx.x % G, group = threadIdx.x / G, thread = threadIdx.x % THREADS;
   const int matrix = PANELS > 1 ? 0 : group, panel = PANELS > 1 ? group : 0;
-  u32 live = (1u << ceil_div(ROWS - lane, G)) - 1;  // bit r: slot r has a row that has not been a pivot
+  u32 tags[R];  // the complement of a slot's row, and 0 once that has been a pivot
   T a[R][C];
 
-  INLINE Panel(Storage& storage) : storage(storage) {}
+  INLINE Panel(Storage& storage) : storage(storage) {
+    UNROLL for (int r = 0; r < R; ++r) tags[r] = has_row(r) ? ~row_of(r) : 0;
+  }
 
   INLINE int row_of(int r) const { return r * G + lane; }
   INLINE bool has_row(int r) const { return (r + 1) * G <= ROWS || row_of(r) < ROWS; }
   INLINE bool has_column(int j) const { return (PANELS - 1) * C + j < COLUMNS || panel * C + j < COLUMNS; }
-  INLINE bool is_live(int r) const { return live >> r & 1; }
+  INLINE bool is_live(int r) const { return tags[r] != 0; }
   INLINE bool leads(int k) const { return PANELS == 1 || u32(k - panel * C) < C; }
   INLINE Step& step(int k) const { return storage.steps[k][matrix]; }
   INLINE T& multiplier(int k, int r) const { return storage.exchange.multipliers[k % 2][row_of(r)]; }
@@ -76,9 +82,12 @@ struct Panel {
         if (has_row(r) && has_column(j)) read_packed<WIDTH>(entries, row + j);
         UNROLL for (int v = 0; v < WIDTH; ++v) {
           a[r][j + v] = widen(entries[v]);
-          sums[r] = plus_modulus(sums[r], a[r][j + v], WEIGHT);
+          sums[r] = plus_quick_modulus(sums[r], a[r][j + v], WEIGHT);
         }
       }
+      if (is_sound<T>(sums[r]) || !has_row(r)) continue;
+      sums[r] = 0;
+      NO_UNROLL for (int j = 0; j < C && has_column(j); ++j) sums[r] = plus_modulus(sums[r], widen(row[j]), WEIGHT);
     }
     add_across_panels(sums);
   }
@@ -101,15 +110,15 @@ struct Panel {
     return group_max<G>(largest);
   }
 
-  // A live row whose leading entry is the largest, to within 2^-13: with the row packed under the
-  // magnitude, one integer maximum finds it.
-  INLINE int find_pivot() const {
+  // This lane's bid for the pivot: the row packed under the magnitude, so that an integer maximum decides.
+  INLINE u32 bid() const {
     u32 key = 0;
-    UNROLL for (int r = 0; r < R; ++r) {
-      if (is_live(r)) key = greater(key, (leading_bits(abs1(a[r][0])) | 0x8000007f) - r * G);
-    }
-    return ~group_max<G>(key ? key - lane : 0) & 127;
+    UNROLL for (int r = 0; r < R; ++r) key = greater(key, leading_bits(a[r][0]) & tags[r]);
+    return key;
   }
+
+  // A live row whose leading entry is the largest, to within 2^-13.
+  INLINE int find_pivot() const { return ~group_max<G>(bid()) & 127; }
 
   // LAPACK's choice: the largest exactly, and among equals the first by `place`, the order that swapping
   // would have left the rows in. Gives the row plus 256 times its place.
@@ -124,7 +133,9 @@ struct Panel {
     return ~group_max<G>(key);
   }
 
-  INLINE void retire(u32 row) { live &= ~(u32(lane == row % G) << row / G); }
+  INLINE void retire(int row) {
+    UNROLL for (int r = 0; r < R; ++r) tags[r] = row_of(r) == row ? 0 : tags[r];
+  }
 
   // Entry j of `row`, on every lane.
   INLINE T entry(u32 row, int j) const {
@@ -136,7 +147,9 @@ struct Panel {
   // Calls `body` with a function that gives the first WIDTH entries of `row` in this panel.
   template <int WIDTH = C, class Body>
   INLINE void with_row(u32 row, Body body) {
-    if constexpr (SHUFFLE) {
+    if constexpr (SHUFFLE && G == WARP && BRANCH) {
+      with_slot(from_lane<WARP>(row / G, 0), row, body);
+    } else if constexpr (SHUFFLE) {
       body([&](int j) { return entry(row, j); });
     } else {
       T entries[WIDTH];
@@ -157,6 +170,18 @@ struct Panel {
     UNROLL for (int j = 1; j < WIDTH; ++j) {
       const T pivot_entry = p(j);
       UNROLL for (int r = 0; r < R; ++r) a[r][j - 1] = minus_product(a[r][j], m[r], pivot_entry);
+    }
+  }
+
+ private:
+  // Where the whole warp agrees on the slot, one branch takes the place of a select for each entry.
+  template <int SLOT = 0, class Body>
+  INLINE void with_slot(u32 slot, u32 row, Body body) {
+    if (SLOT == R - 1 || slot == SLOT) {
+      body([&](int j) { return from_lane<G>(a[SLOT][j], row); });
+      keep_apart<SLOT>();
+    } else if constexpr (SLOT < R - 1) {
+      with_slot<SLOT + 1>(slot, row, body);
     }
   }
 };

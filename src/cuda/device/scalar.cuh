@@ -230,11 +230,11 @@ INLINE Scale<R> scale_of(Complex<R> z) {
   return scale_of(fmax(fabs(z.re), fabs(z.im)));
 }
 
-// A square root good to an ulp or two, for norms.
+// A square root good to an ulp or two, for norms. It may take a subnormal for zero.
 INLINE double quick_sqrt(double x) { return sqrt(x); }
 INLINE float quick_sqrt(float x) {
 #ifdef __CUDA_ARCH__
-  asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 #else
   return sqrt(x);
@@ -253,11 +253,40 @@ INLINE RealOf<T> plus_modulus(RealOf<T> sum, T x, RealOf<T> weight) {
   }
 }
 
-// For an x near 1, whose square is safe.
+// The same in a third of the time for a complex x, which it does not scale. `is_sound` tells whether that mattered.
+template <class T>
+INLINE RealOf<T> plus_quick_modulus(RealOf<T> sum, T x, RealOf<T> weight) {
+  if constexpr (IS_COMPLEX<T>) return fma(quick_sqrt(fma(x.re, x.re, x.im * x.im)), weight, sum);
+  else return plus_modulus(sum, x, weight);
+}
+
+template <class T>
+INLINE bool is_sound(RealOf<T> quick_sum) {
+  constexpr RealOf<T> ROOT_OF_TINY = sizeof(quick_sum) == 4 ? 0x1p-63 : 0x1p-511;
+  return !IS_COMPLEX<T> || (quick_sum > ROOT_OF_TINY / EPS<RealOf<T>> && is_finite(quick_sum));
+}
+
+// For an x near 1, whose square is safe. These are the steps of a division, less its branch for extreme values,
+// across which the compiler can move no other work.
 template <class T>
 INLINE T unscaled_reciprocal(T x) {
-  if constexpr (IS_COMPLEX<T>) return conj(x) * (1 / fma(x.re, x.re, x.im * x.im));
-  else return 1 / x;
+  if constexpr (IS_COMPLEX<T>) {
+    return conj(x) * unscaled_reciprocal(fma(x.re, x.re, x.im * x.im));
+  } else {
+    T y;
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(T) == 4) {
+      asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+    } else {
+      asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+      const T error = fma(-x, y, T(1));
+      y = fma(y, fma(error, error, error), y);
+    }
+#else
+    y = 1 / x;
+#endif
+    return fma(y, fma(-x, y, T(1)), y);
+  }
 }
 
 // Divides by a value whose reciprocal need not be representable. Dividing by zero gives zero.
@@ -272,12 +301,9 @@ struct Divisor {
   INLINE T divide(T x) const { return x * down * inverse; }
 };
 
+// NaN for zero and for infinity.
 template <class T>
 INLINE T reciprocal(T x) {
-  if constexpr (IS_COMPLEX<T>) {
-    const auto down = scale_of(x).down;
-    return unscaled_reciprocal(x * down) * down;
-  } else {
-    return 1 / x;
-  }
+  const auto down = scale_of(x).down;
+  return unscaled_reciprocal(x * down) * down;
 }

@@ -84,18 +84,26 @@ struct Tile {
     const int count = lesser<i64>(batch.count - first, MATRICES);
     const bool dense =
         (COLUMNS == 1 || tensor.column_stride == 1) && (ROWS == 1 || tensor.row_stride == COLUMNS);
-    if (dense && (count == 1 || (batch.rank == 1 && tensor.batch_strides[0] == ELEMENTS))) {
+    if (dense && (count == 1 || (!tensor.uneven && tensor.batch_strides[0] == ELEMENTS))) {
       S* run = batch.matrix(tensor, first).data;
       const bool packed = count == MATRICES && reinterpret_cast<u64>(run) % PACK_BYTES == 0;
       if (packed) visit_packed(run, move);
       else each(count * ELEMENTS, [&](u32 e) { move(data + place(e), run + e); });
       return;
     }
-    for (int m = threadIdx.x; m < count; m += BLOCK) offsets[m] = batch.offset(tensor, first + m);
-    __syncthreads();
-    if (dense) {
-      each(count * ELEMENTS,
-           [&](u32 e) { move(data + place(e), tensor.data + offsets[e / ELEMENTS] + e % ELEMENTS); });
+    constexpr int WIDTH = pack_width<S>(ELEMENTS);
+    using Wide = Pack<S, WIDTH>;
+    bool misaligned = false;
+    for (int m = threadIdx.x; m < count; m += BLOCK) {
+      offsets[m] = batch.offset(tensor, first + m);
+      misaligned |= reinterpret_cast<u64>(tensor.data + offsets[m]) % sizeof(Wide) != 0;
+    }
+    if (!__syncthreads_or(misaligned) && dense) {
+      each(count * (ELEMENTS / WIDTH), [&](u32 piece) {
+        const u32 e = piece * WIDTH;
+        move(reinterpret_cast<Wide*>(data + place(e)),
+             reinterpret_cast<Wide*>(tensor.data + offsets[e / ELEMENTS] + e % ELEMENTS));
+      });
       return;
     }
     // Walk each matrix in the order in which it lies in memory.

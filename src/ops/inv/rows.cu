@@ -24,12 +24,10 @@ INLINE void find_multipliers(Rows& rows, int k, int row, T pivot, T (&m)[R]) {
   if (rows.lane == 0) rows.step(k) = {pivot, row};
 }
 
-INLINE void step(Rows& rows, int k) {
+// A lone panel is given its pivot `row`, and leaves the next one there: that search then overlaps the update.
+INLINE void step(Rows& rows, int k, int& row) {
   T m[R];
-  int row;
-  if constexpr (PANELS == 1) {
-    row = rows.find_pivot();
-  } else {
+  if constexpr (PANELS > 1) {
     if (rows.leads(k)) {
       row = rows.find_pivot();
       find_multipliers(rows, k, row, rows.entry(row, 0), m);
@@ -50,6 +48,7 @@ INLINE void step(Rows& rows, int k) {
     }
     rows.eliminate(m, pivot_row);
     UNROLL for (int r = 0; r < R; ++r) rows.a[r][C - 1] = last[r];
+    if (PANELS == 1) row = rows.find_pivot();
   });
 }
 
@@ -74,8 +73,15 @@ INLINE Verdict finish(Rows& rows, Storage& storage, Real a_norm) {
     const int column = rows.step(rows.panel * C + j).row;
     UNROLL for (int r = 0; r < R; ++r) {
       const T x = rows.a[r][(j + PANELS * C - N) % C] * scale[r];
-      sums[r] = plus_result<Stored>(sums[r], x, WEIGHT);
+      sums[r] = IS_COMPLEX<T> ? plus_quick_modulus(sums[r], x, WEIGHT) : plus_result<Stored>(sums[r], x, WEIGHT);
       if (rows.has_row(r)) result_row[r][column] = narrow<Stored>(x);
+    }
+  }
+  UNROLL for (int r = 0; r < R; ++r) {
+    if (is_sound<T>(sums[r]) || !rows.has_row(r)) continue;
+    sums[r] = 0;
+    NO_UNROLL for (int j = 0; j < C && rows.has_column(j); ++j) {
+      sums[r] = plus_modulus(sums[r], widen(result_row[r][rows.step(rows.panel * C + j).row]), WEIGHT);
     }
   }
   breakdown.merge_group<G>();
@@ -94,7 +100,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   Real sums[R];
   rows.read(storage.tile, sums);
   const Real a_norm = rows.largest(sums);
-  NO_UNROLL for (int k = 0; k < N; ++k) step(rows, k);
+  int row = rows.find_pivot();
+  NO_UNROLL for (int k = 0; k < N; ++k) step(rows, k, row);
   const Verdict verdict = finish(rows, storage, a_norm);
   storage.tile.store(args.batch, args.out, first);
   if (rows.thread == 0) args.publish(verdict, first + rows.matrix);

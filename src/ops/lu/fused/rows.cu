@@ -27,7 +27,7 @@ struct Storage {
 struct Factors : Rows {
   T* columns;
   int place[R];        // where swapping would have moved each row
-  u32 inversions = 0;  // the parity of its set bits, over the group, is the permutation's
+  int inversions = 0;  // this lane's share of the permutation's
 
   INLINE Factors(::Storage& all) : Rows(all.rows), columns(all.columns[TASK == DETERMINANT ? 0 : matrix]) {
     UNROLL for (int r = 0; r < R; ++r) place[r] = row_of(r);
@@ -40,7 +40,7 @@ struct Factors : Rows {
   INLINE void retire(int k, int choice) {
     const int row = row_in(choice);
     Rows::retire(row);
-    inversions ^= live & ((1u << u32(row - lane + G - 1) / G) - 1);
+    UNROLL for (int r = 0; r < R; ++r) inversions += tags[r] > ~u32(row);
     UNROLL for (int r = 0; r < R; ++r) place[r] = row_of(r) == row ? k : place[r] == k ? choice >> 8 : place[r];
   }
 
@@ -57,14 +57,15 @@ struct Factors : Rows {
     if (lane == 0) step(k) = {pivot, choice};
   }
 
+  // Leaves the next step's pivot in `choice`: that search then overlaps the update.
   template <int WIDTH>
-  INLINE void step_alone(int k) {
-    const int choice = choose();
+  INLINE void step_alone(int k, int& choice) {
     retire(k, choice);
     with_row<WIDTH>(row_in(choice), [&](auto pivot_row) {
       T m[R];
       finish_column(k, choice, pivot_row(0), m);
       eliminate<WIDTH>(m, pivot_row);
+      choice = choose();
     });
   }
 
@@ -94,17 +95,17 @@ struct Factors : Rows {
   }
 
   template <int PHASE = 0>
-  INLINE void run_phases() {
+  INLINE void run_phases(int choice) {
     constexpr int FIRST = PHASE * STEPS / PHASES, END = (PHASE + 1) * STEPS / PHASES;
     NO_UNROLL for (int k = FIRST; k < END; ++k) {
-      if constexpr (PANELS == 1) step_alone<C - FIRST>(k);
+      if constexpr (PANELS == 1) step_alone<C - FIRST>(k, choice);
       else step_together(k);
     }
-    if constexpr (PHASE + 1 < PHASES) run_phases<PHASE + 1>();
+    if constexpr (PHASE + 1 < PHASES) run_phases<PHASE + 1>(choice);
   }
 
   INLINE Info factor(Real a_norm) {
-    run_phases();
+    run_phases(choose());
     // A wide matrix has columns of U left over.
     NO_UNROLL for (int k = STEPS; k < N; ++k) {
       UNROLL for (int r = 0; r < R; ++r) {
@@ -129,7 +130,7 @@ INLINE void write_determinant(const Arguments& args, Factors& f, const Real (&su
   }
   const Info info = f.factor(a_norm);
   for (int k = f.lane; k < STEPS; k += G) product.multiply(f.step(k).pivot);
-  product.negate_if(__popc(f.inversions) % 2);
+  product.negate_if(f.inversions % 2);
   product.merge_group<G>();
   if (f.thread == 0 && item < args.batch.count) product.write(info, args, item);
 }

@@ -207,11 +207,12 @@ impl Stages<'_, '_> {
 
     fn solve(&mut self, factored: &Job, mut arguments: Arguments) -> Result<()> {
         let inverts = factored.task == Task::Invert;
-        let stage = || plan::solve(factored, inverts || factored.adjoint);
+        let vendor = self.plan.vendor.as_ref().filter(|vendor| vendor.solves);
+        let stage = || plan::solve(factored, inverts || factored.adjoint, vendor.is_some());
         if inverts {
             arguments.operands.out = arguments.operands.out.transposed();
         }
-        if let Some(vendor) = self.plan.vendor.as_ref().filter(|vendor| vendor.solves) {
+        if let Some(vendor) = vendor {
             arguments.operands.order.address = 0;
             self.launch(stage(), Arguments { flags: GATHER, ..arguments })?;
             vendor.solve(self.queue, &arguments, self.items.clone(), inverts)?;

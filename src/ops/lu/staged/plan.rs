@@ -20,7 +20,7 @@ const THREADS: usize = 256;
 /// A batch is taken in parts that need no more workspace than this, unless one item does.
 const WORKSPACE_CAP: usize = 512 << 20;
 /// cuSOLVER works on one matrix at a time, so it wins only on a few large ones: from this order, up to a
-/// matrix for each `ORDER_PER_VENDOR_MATRIX`. Both are estimates, to be set by `benches/tune.py`.
+/// matrix for each `ORDER_PER_VENDOR_MATRIX`.
 const VENDOR_FROM: usize = 1536;
 const ORDER_PER_VENDOR_MATRIX: usize = 1024;
 /// The heights that panels in shared memory are compiled for.
@@ -111,8 +111,9 @@ pub fn inspect(factored: &Job) -> Stage {
     Stage::new(Kernel::new(&INSPECT, THREADS, 0), factored.input, factored.float, pieces)
 }
 
-pub fn solve(factored: &Job, adjoint: bool) -> Stage {
-    let narrow = factored.right_sides <= THREADS / WARP;
+/// One that `only_moves` the columns, for cuSOLVER, spreads them over more blocks.
+pub fn solve(factored: &Job, adjoint: bool, only_moves: bool) -> Stage {
+    let narrow = only_moves || factored.right_sides <= THREADS / WARP;
     let (kernel, width) =
         product(&SOLVE, factored.float, if narrow { 1 } else { columns_per_warp(factored.float) });
     let strips = if factored.rows == 0 { 0 } else { factored.right_sides.div_ceil(width) };
