@@ -127,7 +127,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     storage.x[matrix] = args.part.matrix(args.x, first + matrix).data;
     storage.left[matrix] = args.part.matrix(args.left, first + matrix).data;
     storage.right[matrix] = args.part.matrix(args.right, first + matrix).data;
-    notes.largest = notes.strong = 0;
+    notes.largest = notes.strong = notes.inversions = 0;
   }
   __syncthreads();
   each_entry<M, N>(args.x, storage.x, count, rows, N,
@@ -182,15 +182,17 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     }
   }
   __syncthreads();
-  int ranks[C] = {};
+  int ranks[C] = {}, inversions = 0;
   Real top = 0;
   _Pragma("unroll 8") for (int k = 0; k < N; ++k) {
     const Real other = notes.squares[k];
     top = fmax(top, other);
     UNROLL for (int c = 0; c < C; ++c) {
       ranks[c] += other > columns.squares[c] || (other == columns.squares[c] && k < origins[c]);
+      inversions += other < columns.squares[c] && k < origins[c] && origins[c] < N;
     }
   }
+  if (JOB == ROTATION && present && warp == 0) atomicAdd(&notes.inversions, u32(inversions));
   UNROLL for (int c = 0; c < C; ++c) {
     if (!present || !finite || origins[c] >= N) continue;
     const Real norm = sqrt(columns.squares[c]), inverse = normaliser(columns.squares[c], norm);

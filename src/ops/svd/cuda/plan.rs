@@ -103,11 +103,24 @@ fn thread(problem: Problem) -> Kernel {
 }
 
 fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Option<Pairs> {
+    let with = |per_lane| pairs_with(problem, inner, tuned("pairs", per_lane), budget, limits);
+    let sparse = with(problem.n.div_ceil(2 * WARP))?;
+    // Just past 32 columns, one pair for each lane would leave nearly half of a warp idle.
+    let dense = with(2).filter(|dense| dense.matrices == 3 * sparse.matrices && dense.tile_bytes == 0);
+    dense.or(Some(sparse))
+}
+
+fn pairs_with(
+    problem: Problem,
+    inner: Float,
+    per_lane: usize,
+    budget: usize,
+    limits: Limits,
+) -> Option<Pairs> {
     let Problem { job, float, m: rows, n, transposed } = problem;
     // Heights share kernels, so that a changing one does not recompile.
     let padded = rows > 16 && rows != n;
     let m = if padded { rows.next_multiple_of(if rows > 64 { 32 } else { 8 }) } else { rows };
-    let per_lane = tuned("pairs", n.div_ceil(2 * WARP));
     let lanes = n.div_ceil(2 * per_lane);
     let data = |warps: usize| {
         let length = m.div_ceil(warps) + if job == Job::Values { 0 } else { n.div_ceil(warps) };
@@ -123,10 +136,8 @@ fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Optio
     // The sizes of `Tiles` and `Notes` in team.cuh, and of `Storage` in pairs.cu.
     let (size, real) = (float.computed().size(), float.real().size());
     let width = if job == Job::Full { m } else { n };
-    let squares =
-        if job == Job::Values { 1 } else { n } * (n | 1) + if job == Job::Rotation { n * (n | 1) } else { 1 };
-    let tiles = (m * (width | 1) + squares) * size;
-    let notes = (width * size + (2 * n + m) * real + 12).next_multiple_of(size);
+    let tiles = (m * (width | 1) + if job == Job::Values { 1 } else { n } * (n | 1)) * size;
+    let notes = (width * size + (2 * n + m) * real + 16).next_multiple_of(size);
     let partial = if warps > 1 { threads * per_lane * 2 * real } else { PACK_BYTES };
     let members = [2 * partial, 3 * matrices * size_of::<usize>(), matrices * notes];
     let rest: usize = members.iter().map(|bytes| bytes.next_multiple_of(PACK_BYTES)).sum();
@@ -138,7 +149,10 @@ fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Optio
         .with("P", per_lane)
         .with("PADDED", padded.into())
         .with("IN_SHARED", in_shared.into())
-        .with("RESIDENT", resident(threads, (data(warps) + tuned("spare", 24 + 16 * real / 4)).min(255)));
+        .with(
+            "RESIDENT",
+            resident(threads, (data(warps) + tuned("spare", 16 + 8 * per_lane + 16 * real / 4)).min(255)),
+        );
     // Only the sign rule looks at the orientation here.
     let kernel =
         jacobi(kernel, Problem { m, transposed: transposed && job.gives_factors(), ..problem }, inner);
@@ -148,9 +162,15 @@ fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Optio
 /// Each level leaves at most half of a full chunk's rows, and the last has one chunk.
 fn levels(Problem { float, m, n, .. }: Problem) -> Vec<Level> {
     let (lanes, size) = (n.next_power_of_two(), float.computed().size());
-    let slots = tuned("slots", if size == 4 || (size == 8 && lanes == 64) { 32 } else { 16 });
-    let slots = if size == 16 && lanes < 32 { slots / 2 } else { slots };
-    let most_threads = tuned("threads", if lanes == 64 && size != 8 { 512 } else { 256.min(128 * lanes) });
+    let (slots, most_threads) = match (size, lanes) {
+        (4, 64) => (64, 256),
+        (4, 32) | (8, 64) => (32, 256),
+        (4, _) => (32, 128),
+        (16, 64) => (16, 512),
+        (16, ..32) => (8, 256.min(128 * lanes)),
+        _ => (16, 256.min(128 * lanes)),
+    };
+    let (slots, most_threads) = (tuned("slots", slots), tuned("threads", most_threads));
     let (mut levels, mut rows, mut outer) = (Vec::new(), m, float);
     loop {
         let threads = (rows.div_ceil(slots).next_power_of_two() * lanes).clamp(WARP.max(lanes), most_threads);

@@ -9,15 +9,14 @@ constexpr int W = BLOCK / WARP, MATRICES = WARP / G, TEAM = G * W;
 struct Tiles {
   T left[M][WIDTH | 1];
   T right[HAS_VECTORS ? N : 1][N | 1];
-  T product[JOB == ROTATION ? N : 1][JOB == ROTATION ? N | 1 : 1];
 };
 
 // The small things that a team shares.
 struct Notes {
   T overlaps[WIDTH];
   Real squares[N], weights[N], covered[M];
-  // The top word of the largest entry; then the columns that are not negligible.
-  u32 largest, strong;
+  // The top word of the largest entry, the columns that are not negligible, and the pairs that sorting swapped.
+  u32 largest, strong, inversions;
   int failed;
 };
 
@@ -97,21 +96,40 @@ struct Team {
     __syncthreads();
   }
 
-  // Makes det(L Z^T) = +1 at the cost of the smallest value's sign.
+  // Makes det(L Z^T) = +1 at the cost of the smallest value's sign. Z is a product of rotations, sorted. L is
+  // eliminated where it lies, and put back from registers.
   INLINE void orient() const {
-    auto& q = tiles.product;
-    each(N * N, [&](int e) { q[e / N][e % N] = product(tiles, e / N, e % N); });
-    Real sign = 1;
+    auto& q = tiles.left;
+    constexpr int SHARE = ceil_div(N * N, TEAM), AHEAD = 8;
+    T kept[SHARE];
+    const auto each_kept = [&](auto body) {
+      UNROLL for (int s = 0; s < SHARE; ++s) {
+        if (const u32 e = s * TEAM + member; e < N * N) body(kept[s], q[e / N][e % N]);
+      }
+    };
+    each_kept([](T& mine, T& entry) { mine = entry; });
+    Real sign = notes.inversions % 2 ? -1 : 1;
     NO_UNROLL for (int k = 0; k < N; ++k) {
       __syncthreads();
       const Real pivot = real_part(q[k][k]), factor = elimination_factor(pivot);
       sign *= copysign(Real(1), pivot);
-      each(N - k - 1, [&](int below) {
-        const int i = k + 1 + below;
-        const T multiple = q[i][k] * factor;
-        _Pragma("unroll 4") for (int j = k + 1; j < N; ++j) q[i][j] = minus_product(q[i][j], multiple, q[k][j]);
+      each(N - k - 1, [&](int beyond) {
+        const int j = k + 1 + beyond;
+        const T multiple = q[k][j] * factor;
+        // Loads are gathered ahead of the stores, which the compiler must assume could change them.
+        NO_UNROLL for (int last = N - 1; last > k; last -= AHEAD) {
+          T x[AHEAD];
+          UNROLL for (int i = 0; i < AHEAD; ++i) {
+            if (last - i > k) x[i] = minus_product(q[last - i][j], q[last - i][k], multiple);
+          }
+          UNROLL for (int i = 0; i < AHEAD; ++i) {
+            if (last - i > k) q[last - i][j] = x[i];
+          }
+        }
       });
     }
+    __syncthreads();
+    each_kept([](T& mine, T& entry) { entry = mine; });
     each(N, [&](int i) { tiles.right[i][N - 1] = tiles.right[i][N - 1] * sign; });
     __syncthreads();
   }
