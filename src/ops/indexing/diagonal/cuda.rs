@@ -1,5 +1,7 @@
 //! The diagonal's launch.
 
+use std::ops::Range;
+
 use super::Diagonal;
 use crate::cuda::{Kernel, Queue, Source, tuned};
 use crate::error::Result;
@@ -11,6 +13,8 @@ static COPY: Source = indexing_source!("copy.cu");
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 const RESIDENT: usize = 4;
+/// Entries that lie further apart than this come quickest with one read in flight for each thread.
+const SCATTERED_BYTES: i128 = 64;
 
 /// Mirrors `Arguments` in `copy.cu`.
 #[repr(C)]
@@ -24,7 +28,10 @@ struct Arguments {
 
 pub fn enqueue(diagonal: &Diagonal, queue: &mut Queue) -> Result<()> {
     let (Diagonal { from, walk, run_bytes, .. }, to) = (diagonal, diagonal.out.address);
-    let (threads, pieces) = (tuned("threads", THREADS), tuned("pieces", PIECES));
+    let Range { start, end } = diagonal.a.bytes();
+    let is_scattered = end - start > SCATTERED_BYTES * walk.count as i128;
+    let (threads, pieces) =
+        (tuned("threads", THREADS), tuned("pieces", if is_scattered { 1 } else { PIECES }));
     let kernel =
         Kernel::new(&COPY, threads, 0).with("PIECES", pieces).with("RESIDENT", tuned("resident", RESIDENT));
     let kernel = kernel.with("READS", tuned("reads", KEPT)).with("WRITES", tuned("writes", PLAIN));

@@ -11,7 +11,8 @@ static ATOMIC: Source = indexing_source!("atomic.cu", "sum.cuh" = "sum.cuh");
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 const RESIDENT: usize = 3;
-const SLOTS: usize = 1024;
+/// The running sums that a block keeps, with each counted as at least 4 bytes.
+const SUM_BYTES: usize = 16 << 10;
 /// Blocks for each multiprocessor. The fewer there are, the more each one combines.
 const BLOCKS: usize = 3;
 
@@ -27,8 +28,8 @@ pub fn enqueue(add: &IndexAdd, indices: Indices, queue: &mut Queue) -> Result<()
     let (walk, run_length) = add.slices.runs();
     let scalars = add.scalars(run_length);
     let width = add.width(scalars);
-    let (threads, per_thread, slots) =
-        (tuned("threads", THREADS), tuned("pieces", PIECES), tuned("slots", SLOTS));
+    let (threads, per_thread) = (tuned("threads", THREADS), tuned("pieces", PIECES));
+    let slots = tuned("slots", SUM_BYTES / (width * add.target_type.size()).max(4));
     let shared_bytes =
         (slots.max(1) * (size_of::<u64>() + width * add.target_type.size())).next_multiple_of(PACK_BYTES);
     let kernel = add

@@ -19,8 +19,8 @@ pub const MAX_DEPTH: usize = 24;
 const SECTOR_BYTES: usize = 32;
 
 const DIRECT_THREADS: usize = 256;
-const DIRECT_KEYS: usize = 8;
-const DIRECT_RESIDENT: usize = 4;
+const DIRECT_KEYS: usize = 4;
+const DIRECT_RESIDENT: usize = 8;
 const TREE_THREADS: usize = 1024;
 /// Keys for each thread: without levels below the tree, and with them.
 const TREE_KEYS: [usize; 2] = [8, 4];

@@ -1,5 +1,7 @@
 //! `take`'s launch.
 
+use std::ops::Range;
+
 use crate::cuda::{Kernel, Queue, Source, tuned};
 use crate::error::Result;
 use crate::ops::indexing::slices::cuda::{self, Pieces};
@@ -12,6 +14,8 @@ static GATHER: Source = indexing_source!("gather.cu");
 const THREADS: usize = 256;
 const PIECES: usize = 4;
 const RESIDENT: usize = 4;
+/// Single elements of a table that outgrows the L2 come quickest with one read in flight for each thread.
+const CACHED_BYTES: i128 = 32 << 20;
 
 /// Mirrors `Arguments` in `gather.cu`.
 #[repr(C)]
@@ -22,14 +26,17 @@ struct Arguments {
 
 pub fn enqueue(slices: &Slices, queue: &mut Queue) -> Result<()> {
     cuda::enqueue(slices, queue, |queue, indices| {
-        let (threads, per_thread) = (tuned("threads", THREADS), tuned("pieces", PIECES));
+        let (walk, run_length) = slices.runs();
+        let Range { start, end } = slices.table.bytes();
+        let is_scattered = run_length == 1 && end - start > CACHED_BYTES;
+        let (threads, per_thread) =
+            (tuned("threads", THREADS), tuned("pieces", if is_scattered { 1 } else { PIECES }));
         let kernel = Kernel::new(&GATHER, threads, 0)
             .with_type("Index", slices.index_type.cuda_name())
             .with("PIECES", per_thread)
             .with("RESIDENT", tuned("resident", RESIDENT))
             .with("READS", tuned("reads", KEPT))
             .with("WRITES", tuned("writes", ONCE));
-        let (walk, run_length) = slices.runs();
         let run_bytes = run_length * slices.table.dtype.size();
         // The addresses decide how many blocks there are, but not which kernel runs.
         let piece_bytes = common_alignment([
