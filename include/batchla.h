@@ -8,6 +8,13 @@
 #include <stdint.h>
 
 /**
+ * The release that this header came with. `batchla_version` gives the library's.
+ */
+#define BATCHLA_VERSION_MAJOR 0
+#define BATCHLA_VERSION_MINOR 1
+#define BATCHLA_VERSION_PATCH 0
+
+/**
  * `batchla_device.device_type` of the CPU and of ordinary host memory.
  */
 #define BATCHLA_DEVICE_CPU 1
@@ -213,26 +220,6 @@
 #define BATCHLA_MAX_RANK 16
 
 /**
- * Any element of whole bytes.
- */
-typedef struct DType DType;
-
-/**
- * The six types that matrix operations take.
- */
-typedef struct Float Float;
-
-/**
- * One matrix's two `info` slots.
- */
-typedef struct Info Info;
-
-/**
- * What the columns of a solution say about the matrix. The worst is the greatest.
- */
-typedef struct Outcome Outcome;
-
-/**
  * Belongs to one device. Safe to share between threads and streams.
  */
 typedef struct batchla_handle batchla_handle;
@@ -416,7 +403,7 @@ typedef struct batchla_index_add_options {
    */
   int32_t mode;
   /**
-   * If not zero, every run gives the same bits.
+   * 1 for the same bits on every run.
    */
   int32_t deterministic;
 } batchla_index_add_options;
@@ -508,7 +495,7 @@ typedef struct batchla_lu_solve_options {
    */
   int32_t adjoint;
   /**
-   * Must be 0.
+   * Must be zero.
    */
   int32_t reserved;
 } batchla_lu_solve_options;
@@ -558,7 +545,7 @@ typedef struct batchla_solve_options {
 } batchla_solve_options;
 
 /**
- * Options of `batchla_svd`. NULL, or zero in a field, means the default.
+ * Options of `batchla_svd`. There are none yet; pass NULL.
  */
 typedef struct batchla_svd_options {
   /**
@@ -584,7 +571,7 @@ typedef struct batchla_pinv_options {
    */
   int32_t reserved;
   /**
-   * Singular values up to `rtol` times the largest count as zero.
+   * Singular values up to `rtol` times the largest count as zero. Without `has_rtol` it must be zero.
    */
   double rtol;
 } batchla_pinv_options;
@@ -774,8 +761,7 @@ batchla_status batchla_diag_embed(struct batchla_handle *handle,
                                   const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_diag_embed` needs, and compiles and loads its kernels, which may wait
- * for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_diag_embed`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -801,8 +787,7 @@ batchla_status batchla_diagonal(struct batchla_handle *handle,
                                 const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_diagonal` needs, and compiles and loads its kernels, which may wait
- * for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_diagonal`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -832,8 +817,7 @@ batchla_status batchla_index_add(struct batchla_handle *handle,
                                  const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_index_add` needs, and compiles and loads its kernels, which may wait
- * for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_index_add`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -864,8 +848,7 @@ batchla_status batchla_searchsorted(struct batchla_handle *handle,
                                     const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_searchsorted` needs, and compiles and loads its kernels, which may wait
- * for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_searchsorted`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -896,8 +879,7 @@ batchla_status batchla_take(struct batchla_handle *handle,
                             const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_take` needs, and compiles and loads its kernels, which may wait
- * for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_take`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -1109,8 +1091,7 @@ batchla_status batchla_svd(struct batchla_handle *handle,
                            const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_svd` needs, and compiles and loads its kernels, which may
- * wait for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_svd`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -1140,8 +1121,7 @@ batchla_status batchla_pinv(struct batchla_handle *handle,
                             const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_pinv` needs, and compiles and loads its kernels, which may
- * wait for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_pinv`.
  *
  * # Safety
  * Each pointer is NULL or valid.
@@ -1170,8 +1150,7 @@ batchla_status batchla_polar_factor(struct batchla_handle *handle,
                                     const struct batchla_launch *launch);
 
 /**
- * Gives the workspace that `batchla_polar_factor` needs, and compiles and loads its kernels, which may
- * wait for the device. The tensors' `data` may be NULL.
+ * As `batchla_inv_workspace_size`, for `batchla_polar_factor`.
  *
  * # Safety
  * Each pointer is NULL or valid.

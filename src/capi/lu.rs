@@ -3,7 +3,7 @@
 use super::sized::{self, Growable};
 use super::tensor::{optional_view, view};
 use super::{batchla_handle, batchla_launch, batchla_status, batchla_tensor, call};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::ops::{self, Operation};
 
 /// Options of `batchla_lu_factor`. NULL, or zero in a field, means the default.
@@ -29,7 +29,7 @@ pub struct batchla_lu_solve_options {
     pub size: usize,
     /// 1 solves with the conjugate transpose of A.
     pub adjoint: i32,
-    /// Must be 0.
+    /// Must be zero.
     pub reserved: i32,
 }
 
@@ -152,9 +152,9 @@ unsafe fn lu_solve(
     // SAFETY: passed on from the caller.
     unsafe {
         let batchla_lu_solve_options { adjoint, reserved, .. } = sized::read(options, "options")?;
-        ensure!(matches!(adjoint, 0 | 1), Argument, "options.adjoint is {adjoint}; expected 0 or 1");
-        ensure!(reserved == 0, Argument, "options.reserved is {reserved}; expected 0");
+        let adjoint = sized::flag(adjoint, "adjoint")?;
+        sized::check_reserved(reserved)?;
         let (lu, pivots, info) = (view(lu, "lu")?, view(pivots, "pivots")?, optional_view(info, "info")?);
-        ops::lu::solve_factored(lu, pivots, view(b, "b")?, view(x, "x")?, info, adjoint == 1)
+        ops::lu::solve_factored(lu, pivots, view(b, "b")?, view(x, "x")?, info, adjoint)
     }
 }

@@ -6,14 +6,7 @@ use super::{batchla_handle, batchla_launch, batchla_status, batchla_tensor, call
 use crate::error::{Result, ensure};
 use crate::ops::svd::{Pinv, PolarFactor, Svd};
 
-/// Reads a flag, and checks the unused field that follows it.
-fn flag(value: i32, name: &str, reserved: i32) -> Result<bool> {
-    ensure!(matches!(value, 0 | 1), Argument, "options.{name} is {value}; expected 0 or 1");
-    ensure!(reserved == 0, Argument, "options.reserved is {reserved}; expected 0");
-    Ok(value == 1)
-}
-
-/// Options of `batchla_svd`. NULL, or zero in a field, means the default.
+/// Options of `batchla_svd`. There are none yet; pass NULL.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct batchla_svd_options {
@@ -52,8 +45,7 @@ pub unsafe extern "C" fn batchla_svd(
     unsafe { call::run(handle, launch, || svd(a, u, s, vh, info, options)) }
 }
 
-/// Gives the workspace that `batchla_svd` needs, and compiles and loads its kernels, which may
-/// wait for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_svd`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -100,7 +92,7 @@ pub struct batchla_pinv_options {
     pub has_rtol: i32,
     /// Must be zero.
     pub reserved: i32,
-    /// Singular values up to `rtol` times the largest count as zero.
+    /// Singular values up to `rtol` times the largest count as zero. Without `has_rtol` it must be zero.
     pub rtol: f64,
 }
 
@@ -128,8 +120,7 @@ pub unsafe extern "C" fn batchla_pinv(
     unsafe { call::run(handle, launch, || pinv(a, out, info, options)) }
 }
 
-/// Gives the workspace that `batchla_pinv` needs, and compiles and loads its kernels, which may
-/// wait for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_pinv`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -157,7 +148,13 @@ unsafe fn pinv(
     // SAFETY: passed on from the caller.
     unsafe {
         let batchla_pinv_options { has_rtol, reserved, rtol, .. } = sized::read(options, "options")?;
-        let rtol = flag(has_rtol, "has_rtol", reserved)?.then_some(rtol);
+        sized::check_reserved(reserved)?;
+        ensure!(
+            has_rtol != 0 || rtol == 0.0,
+            Argument,
+            "options.rtol is {rtol}; expected has_rtol = 1 with it"
+        );
+        let rtol = sized::flag(has_rtol, "has_rtol")?.then_some(rtol);
         Pinv::new(view(a, "a")?, view(out, "out")?, optional_view(info, "info")?, rtol)
     }
 }
@@ -199,8 +196,7 @@ pub unsafe extern "C" fn batchla_polar_factor(
     unsafe { call::run(handle, launch, || polar_factor(a, out, info, options)) }
 }
 
-/// Gives the workspace that `batchla_polar_factor` needs, and compiles and loads its kernels, which may
-/// wait for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_polar_factor`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -228,7 +224,8 @@ unsafe fn polar_factor(
     // SAFETY: passed on from the caller.
     unsafe {
         let batchla_polar_factor_options { rotation, reserved, .. } = sized::read(options, "options")?;
-        let rotation = flag(rotation, "rotation", reserved)?;
+        sized::check_reserved(reserved)?;
+        let rotation = sized::flag(rotation, "rotation")?;
         PolarFactor::new(view(a, "a")?, view(out, "out")?, optional_view(info, "info")?, rotation)
     }
 }

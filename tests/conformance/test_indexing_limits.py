@@ -58,6 +58,7 @@ SPOILED = [
     (INDEX_ADD, {"source": ("float32", 3, 1)}, SHAPE, "source has shape [3, 1]; expected [3, 2]"),
     (INDEX_ADD, {"info": ("int64", 3)}, SHAPE, "info has shape [3]; expected [2]"),
     (INDEX_ADD, {"batch_dims": -1}, ARGUMENT, "options.batch_dims is -1"),
+    (INDEX_ADD, {"deterministic": 2}, ARGUMENT, "options.deterministic is 2; expected 0 or 1"),
 ]
 
 

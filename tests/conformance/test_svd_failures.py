@@ -102,6 +102,7 @@ def test_the_products_name_what_is_wrong(target):
         (PINV, tall, {}, "out has shape [5, 3]; expected [3, 5]"),
         (PINV, square, {"has_rtol": 1, "rtol": -1}, "options.rtol is -1; expected"),
         (PINV, square, {"has_rtol": 1, "rtol": np.nan}, "options.rtol is NaN; expected"),
+        (PINV, square, {"rtol": 0.5}, "options.rtol is 0.5; expected has_rtol = 1"),
         (PINV, square, {"reserved": 1}, "options.reserved is 1; expected 0"),
         (POLAR_FACTOR, square, {"rotation": 2}, "options.rotation is 2; expected 0 or 1"),
         (POLAR_FACTOR, tall, {"rotation": 1}, "expected square matrices for a rotation"),

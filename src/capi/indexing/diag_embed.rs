@@ -40,8 +40,7 @@ pub unsafe extern "C" fn batchla_diag_embed(
     unsafe { call::run(handle, launch, || diag_embed(a, out, options)) }
 }
 
-/// Gives the workspace that `batchla_diag_embed` needs, and compiles and loads its kernels, which may wait
-/// for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_diag_embed`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.

@@ -39,8 +39,7 @@ pub unsafe extern "C" fn batchla_diagonal(
     unsafe { call::run(handle, launch, || diagonal(a, out, options)) }
 }
 
-/// Gives the workspace that `batchla_diagonal` needs, and compiles and loads its kernels, which may wait
-/// for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_diagonal`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.

@@ -19,7 +19,7 @@ pub struct batchla_index_add_options {
     pub batch_dims: i32,
     /// A `BATCHLA_MODE_*`.
     pub mode: i32,
-    /// If not zero, every run gives the same bits.
+    /// 1 for the same bits on every run.
     pub deterministic: i32,
 }
 
@@ -50,8 +50,7 @@ pub unsafe extern "C" fn batchla_index_add(
     unsafe { call::run(handle, launch, || index_add(target, indices, source, info, options)) }
 }
 
-/// Gives the workspace that `batchla_index_add` needs, and compiles and loads its kernels, which may wait
-/// for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_index_add`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -85,6 +84,6 @@ unsafe fn index_add(
         let (target, indices, source) =
             (view(target, "target")?, view(indices, "indices")?, view(source, "source")?);
         let (info, selection) = (optional_view(info, "info")?, Selection { axis, batch_dims, mode });
-        IndexAdd::new(target, indices, source, info, selection, deterministic != 0)
+        IndexAdd::new(target, indices, source, info, selection, sized::flag(deterministic, "deterministic")?)
     }
 }

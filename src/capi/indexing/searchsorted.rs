@@ -44,8 +44,7 @@ pub unsafe extern "C" fn batchla_searchsorted(
     unsafe { call::run(handle, launch, || searchsorted(sorted, keys, out, options)) }
 }
 
-/// Gives the workspace that `batchla_searchsorted` needs, and compiles and loads its kernels, which may wait
-/// for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_searchsorted`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -73,7 +72,7 @@ unsafe fn searchsorted(
     // SAFETY: passed on from the caller.
     unsafe {
         let batchla_searchsorted_options { side, reserved, .. } = sized::read(options, "options")?;
-        super::check_reserved(reserved)?;
+        sized::check_reserved(reserved)?;
         SearchSorted::new(view(sorted, "sorted")?, view(keys, "keys")?, view(out, "out")?, side)
     }
 }

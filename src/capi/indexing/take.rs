@@ -50,8 +50,7 @@ pub unsafe extern "C" fn batchla_take(
     unsafe { call::run(handle, launch, || take(a, indices, out, info, options)) }
 }
 
-/// Gives the workspace that `batchla_take` needs, and compiles and loads its kernels, which may wait
-/// for the device. The tensors' `data` may be NULL.
+/// As `batchla_inv_workspace_size`, for `batchla_take`.
 ///
 /// # Safety
 /// Each pointer is NULL or valid.
@@ -81,7 +80,7 @@ unsafe fn take(
     // SAFETY: passed on from the caller.
     unsafe {
         let batchla_take_options { axis, batch_dims, mode, reserved, .. } = sized::read(options, "options")?;
-        super::check_reserved(reserved)?;
+        sized::check_reserved(reserved)?;
         let (a, indices, out) = (view(a, "a")?, view(indices, "indices")?, view(out, "out")?);
         Take::new(a, indices, out, optional_view(info, "info")?, Selection { axis, batch_dims, mode })
     }
