@@ -1,20 +1,35 @@
 # `make demo` runs the main job and `make test` checks everything. Both install what they need into .venv.
 
 PYTHON ?= python3
+PREFIX ?= /usr/local
 BIN := .venv/bin
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+SONAME := libbatchla.so.$(firstword $(subst ., ,$(VERSION)))
 EMULATOR := build/emulator
 EXTENSION := build/extension
-CXX_SOURCES := $(shell find src tests bindings/torch/csrc -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.c' -o -name '*.h')
+CXX_SOURCES := $(shell find src tests examples bindings/torch/csrc -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.c' -o -name '*.h') include/batchla.hpp
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo test quick lint format header library emulator extension
+.PHONY: demo install test quick shipping lint format header abi-baseline library emulator extension tools
 
 demo: $(BIN)/python
 	$(BIN)/pip install -q .
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r examples/requirements-gpu.txt; fi
 	$(BIN)/python examples/invert.py
 
-test: lint library emulator extension
+ROOT = $(DESTDIR)$(PREFIX)
+install: library $(RELEASE)/static/libbatchla.a
+	install -D -m 644 -t "$(ROOT)/include" include/*
+	install -D -m 644 -t "$(ROOT)/lib" $(RELEASE)/static/libbatchla.a
+	install -D -m 644 -t "$(ROOT)/lib/cmake/batchla" cmake/*.cmake
+	install -D -m 644 -t "$(ROOT)/share/doc/batchla" LICENSE-*
+	sed 's/@VERSION@/$(VERSION)/' cmake/batchla.pc.in | install -D -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/batchla.pc"
+	install $(RELEASE)/libbatchla.so "$(ROOT)/lib/libbatchla.so.$(VERSION)"
+	ln -sf libbatchla.so.$(VERSION) "$(ROOT)/lib/$(SONAME)"
+	ln -sf $(SONAME) "$(ROOT)/lib/libbatchla.so"
+
+test: lint library emulator extension shipping
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	cargo test --locked
 	$(PYTEST)
@@ -24,6 +39,9 @@ test: lint library emulator extension
 quick: .venv/installed library emulator
 	$(PYTEST) -m 'not slow'
 	$(PYTEST) -m 'not slow' --emulator
+
+shipping: .venv/installed library tools
+	$(BIN)/python -m pytest -q tests/shipping
 
 lint: .venv/installed
 	cargo fmt --check
@@ -42,14 +60,32 @@ format: .venv/installed
 header:
 	BATCHLA_WRITE_HEADER=1 cargo test --locked --test header
 
+abi-baseline: .venv/installed library tools
+	BATCHLA_WRITE_BASELINE=1 $(BIN)/python -m pytest -q tests/shipping/test_abi.py -k only_grown
+
+# The link lets a program that was linked here find the library by its SONAME.
 library:
 	cargo build --release --locked
+	ln -sf libbatchla.so $(RELEASE)/$(SONAME)
+
+# cargo's archive exports all of Rust's runtime, which would clash with another Rust library's.
+$(RELEASE)/static/libbatchla.a: library
+	mkdir -p $(@D) && rm -f $@
+	$(LD) -r --gc-sections --force-group-allocation -o $(@D)/batchla.o \
+	    $$(nm -D --defined-only $(RELEASE)/libbatchla.so | sed 's/.* /-u /') $(RELEASE)/libbatchla.a
+	objcopy --wildcard --keep-global-symbol='batchla_*' --strip-unneeded -R .llvmbc -R .llvmcmd $(@D)/batchla.o
+	$(AR) rcs $@ $(@D)/batchla.o
 
 emulator: $(EMULATOR)/libnvrtc.so
 
 # Kept out of .venv, so that the operators are tested with it and without it.
 extension: .venv/installed
 	$(BIN)/pip install -q --no-build-isolation --no-deps --upgrade --target $(EXTENSION) ./bindings/torch
+
+tools:
+	@{ command -v abidiff && command -v pkg-config; } >/dev/null \
+	    || { apt-get update -qq && apt-get install -qq abigail-tools pkg-config; } \
+	    || { echo "The tests need abidiff and pkg-config: install abigail-tools (libabigail) and pkg-config"; exit 1; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -15,10 +15,13 @@ from support import ROOT
 
 @pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -xc++"])
 def test_the_main_job(target, compiler, tmp_path):
-    folder, program = Path(os.environ["BATCHLA_LIBRARY"]).resolve().parent, tmp_path / "inverse"
+    library, program = tmp_path / f"libbatchla.so.{batchla.__version__.split('.')[0]}", tmp_path / "inverse"
+    library.symlink_to(Path(os.environ["BATCHLA_LIBRARY"]).resolve())
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT}/include"]
-    link = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lbatchla", "-ldl"]
-    subprocess.run([*compiler.split(), *flags, ROOT / "tests/c/inverse.c", *link, "-o", program], check=True)
+    link = [library, f"-Wl,-rpath,{tmp_path}", "-ldl"]
+    subprocess.run(
+        [*compiler.split(), *flags, ROOT / "tests/c/inverse.c", "-xnone", *link, "-o", program], check=True
+    )
     found = {"BATCHLA_NVRTC_PATH": load_nvidia_dynamic_lib("nvrtc").abs_path} if target.name == "gpu" else {}
     command = [program, target.driver.path] if target.driver else [program]
     done = subprocess.run(command, env=found | dict(os.environ), capture_output=True, text=True)

@@ -17,6 +17,7 @@ from ._indexing import (
     take_ex,
 )
 from ._inv import InvResult, inv, inv_ex
+from ._prefix import cmake_prefix_path, get_include
 from ._solve import (
     LUExResult,
     LUResult,
@@ -66,10 +67,12 @@ __all__ = [
     "SvdvalsResult",
     "TakeResult",
     "check",
+    "cmake_prefix_path",
     "det",
     "diag_embed",
     "diagonal",
     "errstate",
+    "get_include",
     "index_add",
     "index_add_ex",
     "inv",

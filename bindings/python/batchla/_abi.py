@@ -5,8 +5,9 @@ import enum
 import os
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any, ClassVar
+
+from ._prefix import library_path
 
 
 class Status(enum.IntEnum):
@@ -24,7 +25,7 @@ class Status(enum.IntEnum):
     INTERNAL_ERROR = 11
 
 
-DEVICE_CPU, DEVICE_CUDA = 1, 2
+DEVICE_CPU, DEVICE_CUDA, DEVICE_CUDA_HOST = 1, 2, 3
 STAGE_FACTOR, STAGE_SOLVE = 0, 1
 INFO_NONFINITE, INFO_OVERFLOW, INFO_NOT_CONVERGED, INFO_BAD_PIVOT, INFO_BAD_INDEX = -1, -2, -3, -4, -5
 INFO_ILL_CONDITIONED = 1
@@ -99,7 +100,7 @@ def tensor(device: tuple[int, int], dtype: str, shape: Sequence[int], strides: S
 
 
 def _load() -> ctypes.CDLL:
-    path = os.environ.get("BATCHLA_LIBRARY") or str(Path(__file__).with_name("libbatchla.so"))
+    path = os.environ.get("BATCHLA_LIBRARY") or library_path()
     try:
         return ctypes.CDLL(path)
     except OSError as error:
