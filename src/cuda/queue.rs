@@ -12,6 +12,8 @@ use crate::error::{Result, bail, ensure};
 
 const WORKSPACE_ALIGNMENT: usize = 256;
 const MAX_BLOCKS: usize = i32::MAX as usize;
+/// Tensors that fit a GPU need far fewer, and rehearsing a call that has no such limit could take hours.
+const MAX_LAUNCHES: usize = 1 << 20;
 
 pub struct Queue<'a> {
     device: &'a Device,
@@ -19,6 +21,7 @@ pub struct Queue<'a> {
     stream: Option<sys::CUstream>,
     workspace: usize,
     carved: usize,
+    launches: usize,
     /// In the rehearsal of a call, the stream that the call will run on.
     upcoming: Option<sys::CUstream>,
     /// For the kernels' arguments.
@@ -27,7 +30,15 @@ pub struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     pub(super) fn rehearsal(device: &'a Device, upcoming: Option<sys::CUstream>) -> Self {
-        Self { device, stream: None, workspace: 0, carved: 0, upcoming, reporter: Reporter::default() }
+        Self {
+            device,
+            stream: None,
+            workspace: 0,
+            carved: 0,
+            launches: 0,
+            upcoming,
+            reporter: Reporter::default(),
+        }
     }
 
     /// # Safety
@@ -40,7 +51,7 @@ impl<'a> Queue<'a> {
         reporter: Reporter,
     ) -> Self {
         let workspace = workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
-        Self { device, stream: Some(stream), workspace, carved: 0, upcoming: None, reporter }
+        Self { device, stream: Some(stream), workspace, carved: 0, launches: 0, upcoming: None, reporter }
     }
 
     /// Enough for what was carved, at any alignment.
@@ -93,6 +104,12 @@ impl<'a> Queue<'a> {
             blocks <= MAX_BLOCKS,
             Unsupported,
             "the batch needs {blocks} thread blocks; the limit is {MAX_BLOCKS}"
+        );
+        self.launches += 1;
+        ensure!(
+            self.launches <= MAX_LAUNCHES,
+            Unsupported,
+            "these shapes need more kernel launches than the limit of {MAX_LAUNCHES}; split the batch"
         );
         if blocks == 0 {
             return Ok(());
