@@ -1,6 +1,9 @@
 //! Handles and monitors, and the steps that every call shares.
 
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Result, bail, ensure};
 use crate::fault::Fault;
@@ -50,13 +53,25 @@ impl Handle {
     pub unsafe fn run<O: Operation>(&self, operation: &O, launch: &Launch) -> Result<()> {
         let mut tensors = operation.tensors();
         self.check_memory(&tensors)?;
+        // Empty tensors take no memory, so their batch may be far too long to walk through.
+        let is_idle = tensors
+            .iter()
+            .all(|(view, role)| view.is_empty() || (*role == Role::Input && launch.monitor.is_none()));
         tensors.extend(launch.workspace.as_ref().map(|view| (view, Role::Output)));
         check_addresses(&tensors)?;
         match (self, launch.monitor) {
+            (Self::Cpu, None | Some(Monitor::Cpu(_))) if is_idle => Ok(()),
             (Self::Cpu, None | Some(Monitor::Cpu(_))) => {
-                let record = launch.monitor.and_then(Monitor::on_cpu);
+                // Faults gather in a record of the call's own, so that a fork need not wait for the work.
+                let own = cpu::Record::default();
+                let reporter = |record| cpu::Reporter::new(record, O::CODE, launch.tag);
                 // SAFETY: the caller vouches for the memory, and no output overlaps anything it must not.
-                unsafe { operation.run_on_cpu(&cpu::Reporter::new(record, O::CODE, launch.tag)) }
+                let outcome = unsafe { operation.run_on_cpu(&reporter(Some(&own))) };
+                let reporter = reporter(launch.monitor.and_then(Monitor::on_cpu));
+                while let Some(Fault { stage, code, item, .. }) = own.read(true) {
+                    between_forks(|| reporter.report(stage, code, item as usize));
+                }
+                outcome
             }
             (Self::Cuda(device), monitor) if monitor.is_none_or(|monitor| monitor.is_on(device)) => {
                 let reporter = cuda::Reporter::new(monitor.and_then(Monitor::on_cuda), O::CODE, launch.tag);
@@ -103,11 +118,31 @@ fn check_addresses(tensors: &Tensors) -> Result<()> {
     Ok(())
 }
 
+/// Runs `body` while no thread forks, so that no child inherits a lock that `body` holds.
+fn between_forks<T>(body: impl FnOnce() -> T) -> T {
+    static GATE: Mutex<()> = Mutex::new(());
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    thread_local!(static HELD: Cell<Option<MutexGuard<'static, ()>>> = const { Cell::new(None) });
+    extern "C" fn before() {
+        let _ = HELD.try_with(|held| held.set(Some(GATE.lock().unwrap_or_else(PoisonError::into_inner))));
+    }
+    extern "C" fn after() {
+        let _ = HELD.try_with(Cell::take);
+    }
+
+    if !WATCHING.swap(true, Ordering::SeqCst) {
+        // SAFETY: the handlers take and release a lock whose holders neither fork nor allocate.
+        unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+    }
+    let _gate = GATE.lock().unwrap_or_else(PoisonError::into_inner);
+    body()
+}
+
 impl Monitor {
     /// The recorded error, else the recorded warning. With `take`, its latch is armed again.
-    pub fn read(&self, take: bool) -> Option<Fault> {
+    pub fn read(&self, take: bool) -> Result<Option<Fault>> {
         match self {
-            Self::Cpu(record) => record.read(take),
+            Self::Cpu(record) => Ok(between_forks(|| record.read(take))),
             Self::Cuda(record) => record.read(take),
         }
     }
@@ -122,5 +157,37 @@ impl Monitor {
 
     fn is_on(&self, device: &cuda::Device) -> bool {
         self.on_cuda().is_some_and(|record| record.is_from(&device.records))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_can_read_a_monitor_that_another_thread_was_reading() {
+        let (monitor, done) = (Monitor::Cpu(cpu::Record::default()), AtomicBool::new(false));
+        // SAFETY: the child only reads the monitor and exits, and `status` is writable.
+        let child_fails = |_: &u32| unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(30);
+                libc::_exit(monitor.read(true).is_err().into());
+            }
+            libc::waitpid(child, &mut status, 0);
+            status != 0
+        };
+        assert_eq!(monitor.read(false), Ok(None));
+        let failed = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    assert_eq!(monitor.read(false), Ok(None));
+                }
+            });
+            let failed = (0..100).find(child_fails);
+            done.store(true, Ordering::Relaxed);
+            failed
+        });
+        assert_eq!(failed, None);
     }
 }

@@ -118,7 +118,7 @@ unsafe fn read(monitor: *const batchla_monitor, fault: *mut batchla_fault, take:
     // SAFETY: passed on from the caller.
     guard(|| unsafe {
         let monitor = borrow_monitor(monitor, "monitor")?;
-        sized::write(fault, "fault", || monitor.read(take).into())
+        sized::write(fault, "fault", || monitor.read(take).map(Into::into))
     })
 }
 

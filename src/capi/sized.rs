@@ -75,12 +75,16 @@ pub unsafe fn read<T: Growable>(pointer: *const T, name: &str) -> Result<T> {
 ///
 /// # Safety
 /// `pointer` is NULL, or points to as many writable bytes as its size field says.
-pub unsafe fn write<T: Growable>(pointer: *mut T, name: &str, make: impl FnOnce() -> T) -> Result<()> {
+pub unsafe fn write<T: Growable>(
+    pointer: *mut T,
+    name: &str,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<()> {
     let header = required(pointer, name)?.cast::<usize>();
     // SAFETY: the struct starts with its size, and the pointer is aligned and not NULL.
     let size = unsafe { header.read() };
     check_size::<T>(size, name)?;
-    let value = make();
+    let value = make()?;
     // SAFETY: the caller has `size` bytes, and no more than a `T` is read from `value`.
     unsafe {
         pointer.cast::<u8>().write_bytes(0, size);

@@ -54,17 +54,17 @@ pub struct Device {
 impl Device {
     pub fn get(ordinal: i32) -> Result<&'static Self> {
         static DEVICES: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
+        let driver_major = driver::start()?;
         let mut devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(device) = devices.iter().find(|device| device.ordinal == ordinal) {
             return Ok(device);
         }
-        let device = Box::leak(Box::new(Self::open(ordinal)?));
+        let device = Box::leak(Box::new(Self::open(ordinal, driver_major)?));
         devices.push(device);
         Ok(device)
     }
 
-    fn open(ordinal: i32) -> Result<Self> {
-        let driver_major = driver::start()?;
+    fn open(ordinal: i32, driver_major: u32) -> Result<Self> {
         let (mut count, mut device) = (0, 0);
         // SAFETY: the driver has started, and `count` is writable.
         unsafe { cu!(cuDeviceGetCount(&mut count))? };
@@ -115,6 +115,7 @@ impl Device {
 
     /// Rehearses `enqueue`: loads its kernels, launches nothing, and gives the workspace that it needs.
     pub fn prepare(&self, enqueue: impl Fn(&mut Queue) -> Result<()>) -> Result<usize> {
+        driver::refuse_if_forked()?;
         self.rehearse(None, enqueue)
     }
 
@@ -140,6 +141,7 @@ impl Device {
         reporter: Reporter,
         enqueue: impl Fn(&mut Queue) -> Result<()>,
     ) -> Result<()> {
+        driver::refuse_if_forked()?;
         let stream: sys::CUstream = stream.cast();
         let _scope = self.enter()?;
         let needed = self.rehearse(Some(stream), &enqueue)?;

@@ -1,7 +1,7 @@
 //! The CUDA driver: loading it, its errors, and scopes that restore the caller's thread state.
 
 use std::ffi::{CStr, c_int};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use cudarc::driver::sys::{self, CUresult};
 
@@ -33,11 +33,39 @@ pub fn check(result: CUresult, function: &str) -> Result<()> {
     Err(if out_of_memory { Error::OutOfMemory(message) } else { Error::Cuda(message) })
 }
 
-/// Loads and starts the driver, and gives its major CUDA version. cudarc panics on a missing library or
-/// symbol, so nothing else may call into it before this has succeeded.
+/// Whether this process was forked from one that had started the driver.
+static FORKED: AtomicBool = AtomicBool::new(false);
+const FORK_ADVICE: &str =
+    "a forked child cannot use CUDA once its parent has. Use the CPU, or the \"spawn\" start method";
+
+/// A child has none of the driver's threads or pinned memory, and a lock that was held at the fork stays
+/// so. Every way into this back end therefore starts here.
+pub fn refuse_if_forked() -> Result<()> {
+    ensure!(!FORKED.load(SeqCst), Unavailable, "{FORK_ADVICE}");
+    Ok(())
+}
+
+/// Loads and starts the driver, and gives its major CUDA version. A failure is not remembered. cudarc panics
+/// on a missing library or symbol, so nothing else may call into it before this has succeeded.
 pub fn start() -> Result<u32> {
-    static STARTED: OnceLock<Result<u32>> = OnceLock::new();
-    STARTED.get_or_init(load).clone()
+    static MAJOR: AtomicU32 = AtomicU32::new(0);
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    /// Those that are under way or have succeeded.
+    static STARTS: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn in_child() {
+        FORKED.store(STARTS.load(SeqCst) > 0, SeqCst);
+    }
+
+    refuse_if_forked()?;
+    if !WATCHING.swap(true, SeqCst) {
+        // SAFETY: the handler touches only atomics.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+    if MAJOR.load(SeqCst) == 0 {
+        STARTS.fetch_add(1, SeqCst);
+        MAJOR.store(load().inspect_err(|_| _ = STARTS.fetch_sub(1, SeqCst))?, SeqCst);
+    }
+    Ok(MAJOR.load(SeqCst))
 }
 
 fn load() -> Result<u32> {
@@ -51,8 +79,13 @@ fn load() -> Result<u32> {
     );
     let mut version = 0;
     // SAFETY: every driver has this symbol, and `version` is writable.
-    let started = unsafe { cu!(cuDriverGetVersion(&mut version)).and_then(|()| cu!(cuInit(0))) };
-    started.map_err(|error| Error::Unavailable(format!("no usable GPU: {error}. Check nvidia-smi")))?;
+    let started = unsafe { cu!(cuDriverGetVersion(&mut version)).map(|()| sys::cuInit(0)) };
+    // This is how the driver tells of a fork after another library started it.
+    let may_be_forked = started == Ok(CUresult::CUDA_ERROR_NOT_INITIALIZED);
+    started.and_then(|result| check(result, "cuInit")).map_err(|error| {
+        let advice = if may_be_forked { format!(". Note that {FORK_ADVICE}") } else { String::new() };
+        Error::Unavailable(format!("no usable GPU: {error}. Check nvidia-smi{advice}"))
+    })?;
     ensure!(
         version >= OLDEST_VERSION,
         Unavailable,

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys;
 
-use super::driver::cu;
+use super::driver::{cu, refuse_if_forked};
 use crate::error::{Result, bail};
 use crate::fault::{Fault, LATCHES};
 
@@ -66,6 +66,7 @@ impl Slab {
     }
 
     pub fn claim(&'static self) -> Result<Record> {
+        refuse_if_forked()?;
         let Some((index, owner)) = self.free.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
         else {
             bail!(Unsupported, "all {RECORDS} monitors of this GPU are in use; destroy one first")
@@ -97,22 +98,23 @@ impl Record {
         unsafe { &*std::ptr::with_exposed_provenance::<[Mailbox; LATCHES]>(self.slab.host).add(self.index) }
     }
 
-    pub fn read(&self, take: bool) -> Option<Fault> {
+    pub fn read(&self, take: bool) -> Result<Option<Fault>> {
+        refuse_if_forked()?;
         let _reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
         let is_raised = |m: &&Mailbox| m.raised.load(Ordering::Acquire) == m.epoch.load(Ordering::Relaxed);
-        let mailbox = self.mailboxes().iter().find(is_raised)?;
+        let Some(mailbox) = self.mailboxes().iter().find(is_raised) else { return Ok(None) };
         // SAFETY: this epoch's one writer has finished, and there is no other until the epoch advances.
         let fault = unsafe { mailbox.fault.get().read_volatile() };
         if take {
             mailbox.epoch.fetch_add(1, Ordering::SeqCst);
         }
-        Some(fault)
+        Ok(Some(fault))
     }
 }
 
 impl Drop for Record {
     fn drop(&mut self) {
-        if self.owner < LAST_OWNER {
+        if self.owner < LAST_OWNER && refuse_if_forked().is_ok() {
             self.slab
                 .free
                 .lock()

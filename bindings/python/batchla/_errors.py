@@ -1,6 +1,7 @@
 """Failures that depend on the data: the exceptions, the `errors=` policy, and the deferred record."""
 
 import contextlib
+import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from . import _abi
-from ._frameworks import Array, Device, Framework, describe
+from ._frameworks import CPU, Array, Device, Framework, describe
 from ._handles import Monitor
 
 Errors: TypeAlias = Literal["raise", "defer", "ignore"]
@@ -143,6 +144,15 @@ class _Deferred:
 
 
 _deferred: dict[Device, _Deferred] = {}
+
+
+def _forget_gpus() -> None:
+    """A forked child cannot reach its parent's GPUs, and must still be able to check its own CPU calls."""
+    for device in _deferred.keys() - {CPU}:
+        del _deferred[device]
+
+
+os.register_at_fork(after_in_child=_forget_gpus)
 
 
 def deferred_monitor(framework: Framework, device: Device) -> Monitor:
