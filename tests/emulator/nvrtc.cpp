@@ -23,7 +23,8 @@ constexpr int ARCHITECTURES[] = {75, 90, 120};
 constexpr char ENTRY[] = R"(
 extern "C" __attribute__((visibility("default"))) void emulator_entry(const void* arguments) {
   emulator_call(run, arguments);
-})";
+}
+extern "C" __attribute__((visibility("default"))) const unsigned emulator_argument_bytes = emulator_size(run);)";
 
 // A misaligned access traps, as it would on a GPU.
 constexpr char COMMAND[] = EMULATOR_CXX

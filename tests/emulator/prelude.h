@@ -136,6 +136,11 @@ T atomicMin(T* address, T value) {
 }
 
 template <class Arguments>
+constexpr unsigned emulator_size(void (*)(Arguments)) {
+  return sizeof(Arguments);
+}
+
+template <class Arguments>
 void emulator_call(void (*kernel)(Arguments), const void* arguments) {
   kernel(*static_cast<const Arguments*>(arguments));
 }
