@@ -4,7 +4,8 @@ import contextlib
 import ctypes
 import functools
 import gc
-from ctypes import byref, c_size_t, c_void_p
+import threading
+from ctypes import byref, c_size_t, c_uint32, c_void_p
 
 from . import ROOT
 
@@ -16,6 +17,7 @@ EMULATOR_ENVIRONMENT = {
 }
 #: The emulator's devices, by ordinal.
 EMULATED_GPUS = ("sm_90", "sm_75", "sm_120", "future")
+_OUT_OF_MEMORY, _NOT_READY = 2, 600
 
 
 @functools.cache
@@ -28,6 +30,7 @@ def has_gpu():
 
 class Driver:
     def __init__(self, emulated, ordinal=0):
+        self.emulated = emulated
         self.path = str(EMULATOR / "libcuda.so") if emulated else "libcuda.so.1"
         self.library = ctypes.CDLL(self.path)
         self.call("cuInit", 0)
@@ -80,6 +83,56 @@ class Driver:
             self("cuStreamEndCapture", stream, byref(graph))
         executable = self.make("cuGraphInstantiateWithFlags", graph, ctypes.c_uint64(0))
         return lambda: self("cuGraphLaunch", executable, stream)
+
+    @contextlib.contextmanager
+    def holding(self, stream):
+        """Nothing on the stream runs until the block ends. If the block waits for it, a watchdog lets the
+        stream go and the block fails."""
+        pinned = self.make("cuMemHostAlloc", c_size_t(4), 2)  # Mapped. Freeing it would wait.
+        word = c_uint32.from_address(pinned.value)
+        word.value = 0
+        watchdog = threading.Timer(5, setattr, (word, "value", 1))
+        gc.disable()  # So would freeing an earlier test's memory.
+        self("cuStreamWaitValue32_v2", stream, pinned, 1, 0)
+        watchdog.start()
+        try:
+            yield
+            assert word.value == 0, "a call waited for the stream"
+            with self.current():
+                assert self.library.cuStreamQuery(stream) == _NOT_READY
+        finally:
+            word.value = 1
+            watchdog.cancel()
+            gc.enable()
+
+    @contextlib.contextmanager
+    def exhausted(self):
+        """Inside, the device has no memory left."""
+        gc.collect()
+        self("cuCtxSynchronize")  # The stream-ordered allocator gives back what it holds.
+        with contextlib.ExitStack() as undo:
+            if self.emulated:
+                self.counter("out_of_memory").value = 1
+                undo.callback(setattr, self.counter("out_of_memory"), "value", 0)
+            size, block = 1 << 36, c_void_p()
+            while size >= 4096:
+                with self.current():
+                    result = self.library.cuMemAlloc_v2(byref(block), c_size_t(size))
+                if result:
+                    assert result == _OUT_OF_MEMORY
+                    size //= 2
+                else:
+                    undo.callback(self.free, block.value)
+            yield
+
+    def memory_in_use(self):
+        """Bytes, on the whole GPU. The emulator counts its allocations instead."""
+        self("cuCtxSynchronize")
+        if self.emulated:
+            return self.counter("allocations").value
+        free, total = c_size_t(), c_size_t()
+        self("cuMemGetInfo_v2", byref(free), byref(total))
+        return total.value - free.value
 
     def counter(self, name):
         """One of the emulator's."""

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Runs the reduced GPU suite under each of compute-sanitizer's tools, or those named, on every core.
+# It fails if a test does or a tool finds anything. Logs go to $LOGS.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+export PYTHON=${PYTHON:-.venv/bin/python} LOGS=${LOGS:-build/sanitize} BATCHLA_REQUIRE_GPU=1
+(($#)) || set -- racecheck memcheck initcheck synccheck
+shards=$(nproc)
+
+mkdir -p "$LOGS"
+rm -f "$LOGS"/tests.* "$LOGS"/*check.*.log
+"$PYTHON" -m pytest -q --collect-only -m 'gpu and sanitize' | grep :: >"$LOGS/tests.all"
+split -e -d -n "r/$shards" "$LOGS/tests.all" "$LOGS/tests."
+
+# A process of its own for each shard, so that the exit status is the tool's own verdict on it.
+shard() {
+  local log="$LOGS/$1.$2.log" tests status=0
+  mapfile -t tests <"$LOGS/tests.$2"
+  compute-sanitizer --tool "$1" --error-exitcode 1 \
+    "$PYTHON" -m pytest -q -p no:cacheprovider "${tests[@]}" >"$log" 2>&1 || status=1
+  echo "$([ $status = 0 ] && echo ok || echo FAILED) $log: $(tail -n 2 "$log" | tr '\n' ' ')"
+  return $status
+}
+export -f shard
+
+for tool; do
+  for file in "$LOGS"/tests.[0-9]*; do echo "$tool ${file##*.}"; done
+done | xargs -P "$shards" -L 1 bash -c 'shard "$@"' -

@@ -1,0 +1,60 @@
+"""Calls return while their stream is held."""
+
+import ctypes
+import importlib
+
+import pytest
+
+import batchla
+from support import functions
+from support.jobs import HEAVY_JOBS, JOBS
+from support.lane import Lane, Staged
+from support.sizes import VENDOR_ORDER
+
+
+@pytest.mark.parametrize(
+    "job",
+    [*JOBS, *(pytest.param(job, marks=pytest.mark.slow) for job in HEAVY_JOBS)],
+    ids=lambda job: job.name,
+)
+def test_a_workspace_query_is_all_the_warm_up_that_a_call_needs(cuda, job):
+    staged = [Staged(cuda, job)]
+    for gives_workspace in (True, False):
+        lane = Lane(cuda, staged, gives_workspace)
+        with cuda.driver.holding(lane.stream):
+            places = lane.enqueue_all()
+            assert lane.monitors[0].poll() is None
+            assert lane.faults(0) == []
+        lane.assert_all(places)
+
+
+def test_the_hold_catches_a_wait(cuda):
+    stream = cuda.driver.new_stream()
+    with pytest.raises(AssertionError, match="a call waited"), cuda.driver.holding(stream):
+        cuda.driver("cuStreamSynchronize", stream)
+
+
+ELIMINATION = ["inv", "solve", "lu_factor", "lu_solve", "det"]
+SIZES = {3: list(functions.FUNCTIONS), 40: ELIMINATION, 200: ELIMINATION}
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy"])
+@pytest.mark.parametrize("n", [*SIZES, VENDOR_ORDER])
+def test_no_python_function_waits_when_it_defers(gpu, framework, n):
+    module = importlib.import_module(framework)
+    if framework == "torch":
+        stream, place = module.cuda.Stream(), {"device": "cuda"}
+        current, address = module.cuda.stream(stream), stream.cuda_stream
+    else:
+        stream, place = module.cuda.Stream(non_blocking=True), {}
+        current, address = stream, stream.ptr
+    with current, batchla.errstate("defer"):
+        for name in SIZES.get(n, ELIMINATION):
+            given = [x[: 1 if n == VENDOR_ORDER else None] for x in functions.inputs(name, n, n)]
+            arrays = [module.asarray(x, **place) for x in given]
+            functions.results(name, arrays)
+            with gpu.driver.holding(ctypes.c_void_p(address)):
+                results = functions.results(name, arrays)
+                assert batchla.poll() is None
+            batchla.check()
+            functions.assert_as_on_the_cpu(name, given, results)
