@@ -1,18 +1,21 @@
 """The manual's Python runs, and prints what it says. Its C, C++ and CMake are in tests/shipping."""
 
-import doctest
-
 import pytest
 
-from support import manual
+from support import manual, run_python
 
 
 def run_sessions(page, language):
-    """A page's blocks share their names."""
-    session = doctest.DocTestParser().get_doctest("\n".join(manual.blocks(page, language)), {}, page, page, 0)
-    failed, attempted = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(session)
-    assert attempted > 0
-    assert failed == 0
+    """A page's blocks share their names, in a new process: earlier tensors change what `check` raises."""
+    text = "\n".join(manual.blocks(page, language))
+    code = f"""
+import doctest, sys
+session = doctest.DocTestParser().get_doctest({text!r}, {{}}, {page!r}, {page!r}, 0)
+runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
+failed, attempted = runner.run(session, out=sys.stderr.write)
+assert attempted > 0 and failed == 0
+"""
+    run_python(code, PYTHONWARNINGS="error::RuntimeWarning")
 
 
 @pytest.mark.parametrize("page", manual.pages_with("pycon"))
