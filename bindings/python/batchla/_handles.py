@@ -38,6 +38,10 @@ def handle(device: Device) -> ctypes.c_void_p:
     return made
 
 
+#: Every call that may raise needs one, and the constructor is slow.
+_blank_fault = functools.partial(_abi.Fault.from_buffer_copy, bytes(_abi.Fault()))
+
+
 class Monitor:
     def __init__(self, device: Device) -> None:
         made = ctypes.c_void_p()
@@ -47,16 +51,16 @@ class Monitor:
         weakref.finalize(self, _abi.monitor_destroy, made).atexit = False
 
     def poll(self) -> _abi.Fault | None:
-        fault = _abi.Fault()
+        fault = _blank_fault()
         _abi.succeed(_abi.monitor_poll(self.address, fault))
         return fault if fault.severity else None
 
     def take(self) -> _abi.Fault | None:
-        fault = _abi.Fault()
+        fault = _blank_fault()
         _abi.succeed(_abi.monitor_take(self.address, fault))
         return fault if fault.severity else None
 
     def take_all(self) -> list[_abi.Fault]:
         """The error and the warning, of those that are there."""
         first = self.take()
-        return [fault for fault in (first, first and self.take()) if fault]
+        return [fault for fault in (first, self.take()) if fault] if first else []

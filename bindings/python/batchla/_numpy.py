@@ -1,8 +1,10 @@
 """NumPy arrays, and whatever NumPy can turn into one."""
 
+import ctypes
 import functools
 import operator
-from collections.abc import Hashable, Sequence
+import sys
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,19 @@ def _name(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
+_pointer_at, _HEADER_SIZE = ctypes.c_void_p.from_address, object.__basicsize__
+
+
+def _data_field(x: Array) -> int:
+    """Reads what `PyArray_DATA` does, which NumPy's ABI fixes. `x.ctypes.data` takes over a microsecond."""
+    return _pointer_at(id(x) + _HEADER_SIZE).value or 0
+
+
 class NumPy(Framework):
     name = "NumPy"
-    address = operator.attrgetter("ctypes.data")
+    address: Callable[[Array], int] = staticmethod(
+        _data_field if sys.implementation.name == "cpython" else operator.attrgetter("ctypes.data")
+    )
 
     def device(self, x: Array) -> Device:
         return CPU
