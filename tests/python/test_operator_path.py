@@ -62,6 +62,15 @@ def test_vmap_compiles(tensors):
     assert torch.equal(compiled(a), batchla.inv(a))
 
 
+def test_each_function_has_its_own_allowance_of_compilations():
+    torch.compiler.reset()
+    with torch._dynamo.config.patch(recompile_limit=1):
+        for function in (batchla.inv, batchla.det):
+            assert_close(
+                torch.compile(function, fullgraph=True, backend="eager")(torch.eye(2)), function(torch.eye(2))
+            )
+
+
 def gradient(function, a):
     return torch.autograd.grad(function(a.requires_grad_()), a)[0]
 

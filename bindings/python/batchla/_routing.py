@@ -29,10 +29,14 @@ def routed(function: Function) -> Function:
 
                 if layer.is_observed(tensors):
                     return layer.call(name, tensors[0].device, arguments, keywords)
+            elif torch.compiler.is_compiling():  # Dynamo would rewrite our NumPy calls, addresses and all.
+                return torch.compiler.disable(function)(*arguments, **keywords)
         with _call.Witness() as calls:
             result = function(*arguments, **keywords)
         if len(calls) == 1:
             _replay.learn(name, keywords, values, calls[0], result)
         return result
 
+    # Dynamo limits its compilations by code object, which all of these would otherwise share.
+    call.__code__ = call.__code__.replace(co_name=name)  # type: ignore[attr-defined]
     return cast(Function, call)
