@@ -21,7 +21,7 @@ def real_dtype(dtype: str) -> str:
 
 
 def remember(cache: dict[Hashable, Any], signature: Hashable, entry: Any) -> None:
-    if len(cache) >= _CACHED_SIGNATURES:
+    if len(cache) >= _CACHED_SIGNATURES and signature not in cache:
         del cache[next(iter(cache))]
     cache[signature] = entry
 
@@ -59,7 +59,9 @@ class Prepared:
         launch.stream, launch.monitor = self._stream(), monitor and monitor.address
         if size := self._workspace_size:
             workspace = self.framework.workspace(size, self._device)
-            launch.workspace, launch.workspace_size = (None, 0) if workspace is None else (address(workspace), size)
+            launch.workspace, launch.workspace_size = (
+                (None, 0) if workspace is None else (address(workspace), size)
+            )
         if status := self._run():
             _abi.succeed(status)
 

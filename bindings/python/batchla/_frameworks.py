@@ -69,6 +69,10 @@ class Framework(abc.ABC):
         """Gives a test of whether this thread may replay a call."""
         return lambda: True
 
+    def wants_determinism(self) -> bool:
+        """Whether the framework's own operations have been told to give the same bits on every run."""
+        return False
+
     def written(self, out: Array, result: Array) -> None:
         """Completes a call that had to put `result` into the caller's `out`."""
         if result is not out:

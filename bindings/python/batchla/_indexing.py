@@ -184,8 +184,9 @@ def _take(
     a, dtype = call.input(a, "a")
     indices = _indices(call, indices)
     if axis is None:
-        kept = integer(batch_dims, "batch_dims")
-        a, axis = a.reshape((*a.shape[:kept], math.prod(a.shape[kept:]))), -1
+        kept, axis = integer(batch_dims, "batch_dims"), -1
+        if a.ndim != kept + 1:  # A view would keep the call from being replayed.
+            a = a.reshape((*a.shape[:kept], math.prod(a.shape[kept:])))
     selection = _selection(axis, batch_dims, mode)
     target, out = call.output(out, "out", _selected_shape(a, indices, selection), dtype)
     call.run(a, indices, target, info, **selection)
@@ -265,7 +266,8 @@ def _index_add(
     sums, dtype = call.input(sums, "target")
     indices = _indices(call, indices)
     source = _source(call, source, dtype, _selected_shape(sums, indices, selection))
-    call.run(sums, indices, source, info, deterministic=bool(exact), **selection)
+    exact = bool(exact) or call.framework.wants_determinism()
+    call.run(sums, indices, source, info, deterministic=exact, **selection)
 
 
 @routed
@@ -284,7 +286,8 @@ def index_add(
 
     It is the adjoint of `take`, with the same index rules. A slice whose index is out of range is skipped,
     and the others are still added. Halves are summed in float32 and rounded once. With `deterministic`, every
-    run on a GPU gives the same bits, as every run on the CPU does anyway.
+    run on a GPU gives the same bits, as every run on the CPU does anyway. For tensors,
+    `torch.use_deterministic_algorithms(True)` implies it.
     """
     arrays = {"target": target, "indices": indices, "source": source}
     call = Call(INDEX_ADD, _policy(errors, mode, target), arrays)

@@ -1,7 +1,7 @@
 """Repeats a call without the Python that worked out its shapes and types, which costs more than the launch.
 
 A call's signature is its function, its plain values, and all that its arrays show but their addresses. A call
-can be repeated if it gave the library only the caller's own arrays and newly allocated ones.
+can be repeated if it gave the library all of the caller's arrays, and beside them only newly allocated ones.
 """
 
 import threading
@@ -33,7 +33,9 @@ class Replay:
         self._results = [places[id(x)] for x in (result if self._kind else (result,))]
         is_direct = framework.guard(device)
         #: Whether the state of the thread, beyond its `errstate`, is as it was.
-        self.applies = (lambda: is_direct() and not framework.is_capturing(device)) if call.raises else is_direct
+        self.applies: Callable[[], bool] = (
+            (lambda: is_direct() and not framework.is_capturing(device)) if call.raises else is_direct
+        )
 
     def run(self, values: Sequence[Any]) -> Any:
         arrays, prepared = list(values), self._prepared
@@ -59,7 +61,7 @@ _state = _ThreadState()
 
 def _signature(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Hashable:
     """None for arguments that have none, such as lists and sparse tensors."""
-    parts = [name, _errors.policy(None), tuple(keywords)]
+    parts: list[Hashable] = [name, _errors.policy(None), tuple(keywords)]
     try:
         for x in values:
             parts.append(x if type(x) in _PLAIN_VALUES else _SIGNERS[type(x)](x))
@@ -69,14 +71,19 @@ def _signature(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Ha
 
 
 def find(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Replay | None:
-    replay = _state.replays.get(_signature(name, keywords, values))
+    try:
+        replay = _state.replays.get(_signature(name, keywords, values))
+    except TypeError:  # A tracer's symbolic sizes have no hash.
+        return None
     return replay if replay is not None and replay.applies() else None
 
 
 def learn(name: str, keywords: dict[str, Any], values: Sequence[Any], call: Call, result: Any) -> None:
     arrays = [x for x in values if is_array(x)]
-    # An array that was given twice leaves it open which argument went where.
-    if not call.is_repeatable or len(set(map(id, arrays))) < len(arrays):
+    # An array that was given twice leaves it open which argument went where, and one that did not reach the
+    # library, such as an `offset`, was read for its contents.
+    passed = set(map(id, arrays)).intersection(map(id, call.arrays))
+    if not call.is_repeatable or len(passed) < len(arrays):
         return
     try:
         replay = Replay(call, values, result)

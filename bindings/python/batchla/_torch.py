@@ -30,6 +30,10 @@ def is_watched() -> bool:
         or torch._C._is_any_autocast_enabled()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
+        # Tracing before dispatch has a stack of its own. The first test is the quicker.
+        or (
+            torch._C._is_torch_function_mode_enabled() and torch._ops._len_torch_dispatch_stack_pre_dispatch()
+        )
     )
 
 
@@ -111,9 +115,15 @@ class Torch(Framework):
         return functools.partial(empty, tuple(like.shape), like.stride(), like.dtype)
 
     def guard(self, device: Device) -> Callable[[], bool]:
+        is_exact, was_exact = torch._C._get_deterministic_algorithms, self.wants_determinism()
         if device == CPU:
-            return lambda: not is_watched()
-        return lambda: torch._C._cuda_getDevice() == device[1] and not is_watched()
+            return lambda: is_exact() == was_exact and not is_watched()
+        return lambda: (
+            torch._C._cuda_getDevice() == device[1] and is_exact() == was_exact and not is_watched()
+        )
+
+    def wants_determinism(self) -> bool:
+        return bool(torch.are_deterministic_algorithms_enabled())
 
     def to_numpy(self, x: Array) -> Array:
         return x.cpu().numpy()

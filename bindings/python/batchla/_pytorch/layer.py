@@ -132,9 +132,8 @@ class _Arguments:
         if _indexing.kind(str(source.dtype)) <= _indexing.kind(str(target.dtype)):
             source = source.to(target.dtype)
         source = _indexing.broadcast(source, operators.selected_shape(target, indices, axis, batch_dims))
-        sums, info = linear.index_add(
-            target, indices, source, axis, batch_dims, mode, bool(deterministic), self.record
-        )
+        exact = bool(deterministic) or torch.are_deterministic_algorithms_enabled()
+        sums, info = linear.index_add(target, indices, source, axis, batch_dims, mode, exact, self.record)
         return target.copy_(sums), info
 
     def lu_solve(self, lu: Any, pivots: Any, b: Any, *, adjoint: bool = False) -> Any:
