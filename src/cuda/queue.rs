@@ -21,6 +21,8 @@ pub struct Queue<'a> {
     stream: Option<sys::CUstream>,
     workspace: usize,
     carved: usize,
+    /// The most that was ever carved.
+    peak: usize,
     launches: usize,
     /// In the rehearsal of a call, the stream that the call will run on.
     upcoming: Option<sys::CUstream>,
@@ -35,6 +37,7 @@ impl<'a> Queue<'a> {
             stream: None,
             workspace: 0,
             carved: 0,
+            peak: 0,
             launches: 0,
             upcoming,
             reporter: Reporter::default(),
@@ -51,12 +54,12 @@ impl<'a> Queue<'a> {
         reporter: Reporter,
     ) -> Self {
         let workspace = workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
-        Self { device, stream: Some(stream), workspace, carved: 0, launches: 0, upcoming: None, reporter }
+        Self { stream: Some(stream), workspace, reporter, ..Self::rehearsal(device, None) }
     }
 
     /// Enough for what was carved, at any alignment.
     pub(super) fn workspace_size(&self) -> usize {
-        if self.carved == 0 { 0 } else { self.carved + WORKSPACE_ALIGNMENT }
+        if self.peak == 0 { 0 } else { self.peak + WORKSPACE_ALIGNMENT }
     }
 
     /// A handle of cuBLAS or cuSOLVER. A call that takes one is refused under a stream capture.
@@ -95,7 +98,14 @@ impl<'a> Queue<'a> {
             Some(end) if end < isize::MAX as usize => self.carved = end.next_multiple_of(WORKSPACE_ALIGNMENT),
             _ => bail!(Unsupported, "the workspace for these shapes overflows 64 bits"),
         }
+        self.peak = self.peak.max(self.carved);
         Ok(self.workspace + start)
+    }
+
+    /// What `enqueue` carves is free again for the launches that follow.
+    pub fn scoped(&mut self, enqueue: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let carved = self.carved;
+        enqueue(self).map(|()| self.carved = carved)
     }
 
     /// `A` is laid out as the kernel's `Arguments`.

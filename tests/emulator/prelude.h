@@ -45,7 +45,6 @@ inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 
 inline void __syncthreads() { emulator_barrier(false); }
 inline int __syncthreads_or(bool predicate) { return emulator_barrier(predicate) != 0; }
-inline int __syncthreads_count(bool predicate) { return emulator_barrier(predicate); }
 inline void __syncwarp(unsigned mask = ~0u) { emulator_exchange(mask, 0, 0); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_system() { __threadfence(); }

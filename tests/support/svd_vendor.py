@@ -75,14 +75,6 @@ def _orgqr(dtype, _, m, n, k, a, lda, *_rest):
     _matrices(a, dtype, m, n, lda)[...] = _kept.pop()[:, : _int(n)]
 
 
-def _getrf(_, params, m, n, kind, a, lda, pivots, *_rest):
-    a, pivots = _matrices(a, _KINDS[_int(kind)], m, n, lda)[0], _array(pivots, np.int64, n)
-    for k in range(n):
-        row = k + np.argmax(abs(a[k:, k]))
-        a[[k, row]], pivots[k] = a[[row, k]], row + 1
-        a[k + 1 :, k + 1 :] -= np.outer(a[k + 1 :, k] / a[k, k], a[k, k + 1 :])
-
-
 def _gesvd(_, params, job, thin, m, n, kind, a, lda, real, s, _u, u, ldu, _v, v, ldv, *rest, polar=False):
     dtype, full = _KINDS[_int(kind)], not _int(thin) if polar else job & 0xFF == ord("A")
     a = _matrices(a, dtype, m, n, lda)[0]
@@ -101,7 +93,6 @@ def _routines():
         "cusolverDnXsyevd": _syev,
         "cusolverDnXsyevBatched": lambda *words: _syev(*words, count=words[16]),
         "cusolverDnXgeqrf": _geqrf,
-        "cusolverDnXgetrf": _getrf,
         "cusolverDnXgesvd": _gesvd,
         "cusolverDnXgesvdp": lambda *words: _gesvd(*words, polar=True),
     }

@@ -70,15 +70,10 @@ INLINE void weigh(const Arguments& args) {
   });
 }
 
-// A block per matrix. `packed` holds the LU of the polar factor; a negative determinant turns the last
-// column of Z round.
+// A block per matrix. A negative determinant turns the last column of Z round.
 INLINE void orient(const Arguments& args) {
   const i64 n = args.n, base = blockIdx.x * n;
-  bool odd = false;
-  for (i64 j = threadIdx.x; j < n; j += BLOCK) {
-    odd ^= (real_part(args.packed[(base + j) * n + j]) < 0) != (args.pivots[base + j] != j + 1);
-  }
-  if (__syncthreads_count(odd) % 2 == 0) return;
+  if (args.signs[blockIdx.x] > 0) return;
   Wide* last = args.v + (base + n - 1) * n;
   for (i64 i = threadIdx.x; i < n; i += BLOCK) last[i] = -last[i];
 }

@@ -26,7 +26,8 @@ struct Arguments {
   Wide* weights;
   // The solver's status, and then whether the item failed.
   int* status;
-  i64* pivots;
+  // Of each polar factor's determinant.
+  double* signs;
 };
 
 constexpr bool BY_GRAM = sizeof(Real) < sizeof(double);

@@ -9,7 +9,8 @@ use super::{Factors, Job, Part, Parts, Place, Problem, THREADS, Task};
 use crate::cpu::{Real, filled};
 use crate::cuda::{Kernel, Queue, Reporter, Source, WARP, source};
 use crate::error::{Result, ensure};
-use crate::tensor::{Float, Operand};
+use crate::ops::{Operation, lu};
+use crate::tensor::{Float, Memory, Operand, View};
 
 static LARGE: Source = source!("large.cu", "large.cuh", "svd.cuh", "arithmetic.cuh");
 
@@ -54,7 +55,7 @@ struct Arguments {
     diagonal: usize,
     weights: usize,
     status: usize,
-    pivots: usize,
+    signs: usize,
 }
 
 struct Pipeline<'a, 'q> {
@@ -108,7 +109,7 @@ pub fn enqueue(task: &Task, queue: &mut Queue) -> Result<()> {
         diagonal: each(n * size)?,
         weights: each(n * size)?,
         status: each(size_of::<i32>())?,
-        pivots: each(n * size_of::<i64>())?,
+        signs: each(2 * size_of::<f64>())?,
         reporter: queue.reporter,
     };
     let (spare, unused_status) = (queue.carve(if by_gram { 1 } else { m }, n * size)?, queue.carve(1, 4)?);
@@ -174,9 +175,6 @@ impl Pipeline<'_, '_> {
                 solver.polar_svd_needs(*x, vectors)
             }?);
         }
-        if self.problem.job == Job::Rotation {
-            needs.push(solver.lu_needs(*x)?);
-        }
         self.solver.reserve(self.queue, &needs)
     }
 
@@ -235,10 +233,17 @@ impl Pipeline<'_, '_> {
         self.launch(Step::Weigh, n * n)?;
         self.solver.multiply(count, x, 1.0, [(u, false), (v, true)])?;
         if job == Job::Rotation {
-            for index in 0..count {
-                let pivots = self.arguments.pivots + index * n * size_of::<i64>();
-                self.solver.lu(self.solver.item(x, index), pivots, self.unused_status)?;
-            }
+            let view = |address, shape: &[usize]| {
+                let shape: Vec<_> = shape.iter().map(|&size| size as i64).collect();
+                View::new("the workspace", address, Memory::Pinned, Float::F64.dtype(), &shape, None)
+            };
+            let (signs, logarithms) = (self.arguments.signs, self.arguments.signs + count * size_of::<f64>());
+            let slogdet = lu::determinant(
+                view(x.address, &[count, n, n])?,
+                view(signs, &[count])?,
+                Some(view(logarithms, &[count])?),
+            )?;
+            self.queue.scoped(|queue| slogdet.enqueue(queue))?;
             self.launch(Step::Orient, 1)?;
             self.solver.multiply(count, x, 1.0, [(u, false), (v, true)])?;
         }

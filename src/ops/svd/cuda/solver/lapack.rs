@@ -171,26 +171,6 @@ impl Solver<'_> {
         }
     }
 
-    pub fn lu_needs(&self, a: Matrices) -> Result<Needs> {
-        let (Self { kind, params, .. }, n) = (self, a.rows as i64);
-        // SAFETY: a size query reads no matrix, and both results are writable.
-        self.ask("cusolverDnXgetrf_bufferSize", |handle, device, host| unsafe {
-            (self.api.1.cusolverDnXgetrf_bufferSize)(handle, *params, n, n, *kind, 0, n, *kind, device, host)
-        })
-    }
-
-    pub fn lu(&mut self, a: Matrices, pivots: Device, status: Device) -> Result<()> {
-        let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
-        let n = a.rows as i64;
-        // SAFETY: see `Solver`.
-        self.lapack.enqueue("cusolverDnXgetrf", |handle| unsafe {
-            (self.api.1.cusolverDnXgetrf)(
-                handle, *params, n, n, *kind, a.address, n, pivots, *kind, device, bytes, host, host_bytes,
-                status,
-            )
-        })
-    }
-
     pub fn polar_svd_needs(&self, a: Matrices, vectors: Vectors) -> Result<Needs> {
         let (Self { kind, params, .. }, m, n) = (self, a.rows as i64, a.columns as i64);
         let (job, thin) = (c_int::from(vectors != Vectors::None), c_int::from(vectors != Vectors::Full));

@@ -42,9 +42,6 @@ functions!(Lapack {
         *mut usize);
     cusolverDnXgeqrf(Handle, Handle, i64, i64, c_int, Device, i64, c_int, Device, c_int, Device, usize, Host,
         usize, Device);
-    cusolverDnXgetrf_bufferSize(Handle, Handle, i64, i64, c_int, Device, i64, c_int, *mut usize, *mut usize);
-    cusolverDnXgetrf(Handle, Handle, i64, i64, c_int, Device, i64, Device, c_int, Device, usize, Host, usize,
-        Device);
     cusolverDnXgesvdp_bufferSize(Handle, Handle, c_int, c_int, i64, i64, c_int, Device, i64, c_int, Device, c_int,
         Device, i64, c_int, Device, i64, c_int, *mut usize, *mut usize);
     cusolverDnXgesvdp(Handle, Handle, c_int, c_int, i64, i64, c_int, Device, i64, c_int, Device, c_int, Device,
