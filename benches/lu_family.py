@@ -73,9 +73,13 @@ def inv(case: Case) -> Workload:
         rivals["matinv"] = lambda: peers.cublas_inverse(a, "matinv")
     if case.variant == "latency":
         rivals = {name: rivals[name] for name in ("torch", "cupy", "jax")}
-    return Workload(
-        lambda: batchla.inv(a, errors="defer"), rivals, ratio, floor_us(2 * a.nbytes, flops(a, 2))
-    )
+    given = a
+    if case.variant == "latency_on_cupy":
+        import cupy
+
+        given, rivals = cupy.from_dlpack(a), {"cupy": rivals["cupy"]}
+    floor = floor_us(2 * a.nbytes, flops(a, 2))
+    return Workload(lambda: batchla.inv(given, errors="defer"), rivals, ratio, floor)
 
 
 def solve(case: Case) -> Workload:

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from cases import Case, select
-from gpu import THRESHOLD, WORKLOADS, measure
 from table import Table, verdict
+from workloads import THRESHOLD, build, measure
 
 CASES = [
     "inv/f32/4194304x3x3",
@@ -47,7 +47,7 @@ def main() -> int:
     table = Table(f"{torch.cuda.get_device_name()}. Target: at most {LIMIT}", columns, options.output)
     verdicts = set()
     for case in select([Case(name) for name in CASES], options.patterns):
-        workloads = (WORKLOADS[case.operation](sized) for sized in (case, enlarged(case)))
+        workloads = (build(sized) for sized in (case, enlarged(case)))
         (small, large), ratios = zip(*(measure(each.ours, each) for each in workloads), strict=True)
         verdicts.add(said := verdict(all(ratio < THRESHOLD for ratio in ratios), large <= LIMIT * small))
         table.add(case.name, small, large, large / small, said)

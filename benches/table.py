@@ -23,6 +23,12 @@ class Table:
             self._path.write_text(self._text)
 
 
+def read(path: Path) -> list[dict[str, str]]:
+    lines = [line.strip("|").split("|") for line in path.read_text().splitlines() if line.startswith("|")]
+    columns, _, *rows = ([cell.strip() for cell in line] for line in lines)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
 def _format(cell: str | float | None) -> str:
     if cell is None or isinstance(cell, str):
         return cell or ""
