@@ -11,7 +11,7 @@ EXTENSION := build/extension
 CXX_SOURCES := $(shell find src tests examples bindings/torch/csrc -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.c' -o -name '*.h') include/batchla.hpp
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo install test quick shipping lint format header abi-baseline library emulator extension tools
+.PHONY: demo install test quick shipping fuzz sanitize lint format header abi-baseline library emulator extension tools
 
 demo: $(BIN)/python
 	$(BIN)/pip install -q .
@@ -29,23 +29,32 @@ install: library $(RELEASE)/static/libbatchla.a
 	ln -sf libbatchla.so.$(VERSION) "$(ROOT)/lib/$(SONAME)"
 	ln -sf $(SONAME) "$(ROOT)/lib/libbatchla.so"
 
-test: lint library emulator extension shipping
+test: lint library emulator extension shipping fuzz
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	cargo test --locked
-	$(PYTEST)
+	$(PYTEST) -m 'not (gpu and exclusive)'
+	$(PYTEST) -m 'gpu and exclusive' -n 0
 	PYTHONPATH=$(EXTENSION) $(PYTEST) tests/python/test_autograd.py tests/python/test_operator_path.py
 	$(PYTEST) --emulator
 
 quick: .venv/installed library emulator
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not exclusive'
 	$(PYTEST) -m 'not slow' --emulator
 
 shipping: .venv/installed library tools
 	$(BIN)/python -m pytest -q tests/shipping
 
+fuzz:
+	fuzz/run
+
+sanitize: .venv/installed library
+	tests/reliability/sanitize.sh
+
 lint: .venv/installed
 	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
@@ -53,6 +62,7 @@ lint: .venv/installed
 
 format: .venv/installed
 	cargo fmt
+	cargo fmt --manifest-path fuzz/Cargo.toml
 	$(BIN)/ruff check -q --fix-only
 	$(BIN)/ruff format -q
 	$(BIN)/clang-format -i $(CXX_SOURCES)

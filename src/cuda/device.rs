@@ -153,7 +153,7 @@ impl Device {
             None if needed == 0 => run(0),
             // SAFETY: the stream is live, and it orders the free after the kernels.
             None => unsafe {
-                let mut address = 0;
+                let (mut address, _relaxed) = (0, RelaxedCapture::enter()?);
                 cu!(cuMemAllocAsync(&mut address, needed, stream))?;
                 let outcome = run(address as usize);
                 outcome.and(cu!(cuMemFreeAsync(address, stream)))

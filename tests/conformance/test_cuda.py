@@ -3,6 +3,7 @@
 import ctypes
 import os
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -72,6 +73,17 @@ def test_every_kernel_can_be_captured(gpu, n):
     replay = gpu.driver.capture(stream, lambda: gpu.call(INV, a, out, None, launch=Launch(stream=stream)))
     a.write(values)
     replay()
+    assert np.array_equal(out.read(), inverse)
+
+
+def test_another_threads_capture_does_not_stop_the_allocation_of_workspace(gpu):
+    values, inverse = matrices.scaled_permutation(129, "float32")
+    a, out = gpu.place(values), gpu.blank(values.shape, "float32")
+    launch = Launch(stream=gpu.driver.new_stream())
+    with ThreadPoolExecutor(1) as pool:
+        gpu.driver.capture(
+            gpu.driver.new_stream(), lambda: pool.submit(gpu.call, INV, a, out, None, launch=launch).result()
+        )
     assert np.array_equal(out.read(), inverse)
 
 

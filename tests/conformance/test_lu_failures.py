@@ -20,9 +20,12 @@ def ones(a, columns=2):
     return np.ones((a.shape[-1], columns), a.dtype)
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize(
-    ("dtype", "n"), [*PATHS, pytest.param("float32", VENDOR_ORDER, marks=pytest.mark.slow)]
+    ("dtype", "n"),
+    [
+        *(pytest.param(*path, marks=pytest.mark.sanitize) for path in PATHS),
+        pytest.param("float32", VENDOR_ORDER, marks=pytest.mark.slow),
+    ],
 )
 def test_every_path_gives_the_same_info(target, dtype, n):
     """Batches of 1, 2, 3 and many, with the singular matrix first, in the middle and last."""

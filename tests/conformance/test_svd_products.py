@@ -85,7 +85,16 @@ def test_a_reflection_gives_up_its_smallest_value(target):
 
 
 @pytest.mark.sanitize
-@cases([("float32", 3, 3), ("float16", 11, 11), ("complex64", 9, 300)])
+@cases(
+    [
+        ("float32", 3, 3),
+        ("float16", 11, 11),
+        ("float32", 34, 34),
+        ("float32", 66, 66),
+        ("float32", 300, 40),
+        ("complex64", 9, 300),
+    ]
+)
 def test_products_take_every_kind_of_stride(target, dtype, m, n):
     a = svd.random(1, (5, m, n), dtype)
     rotation, layouts = m == n, ("reversed", "fortran")

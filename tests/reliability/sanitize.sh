@@ -9,14 +9,14 @@ shards=$(nproc)
 
 mkdir -p "$LOGS"
 rm -f "$LOGS"/tests.* "$LOGS"/*check.*.log
-"$PYTHON" -m pytest -q --collect-only -m 'gpu and sanitize' | grep :: >"$LOGS/tests.all"
+"$PYTHON" -m pytest -q --collect-only -m 'gpu and sanitize' tests/conformance | grep :: >"$LOGS/tests.all"
 split -e -d -n "r/$shards" "$LOGS/tests.all" "$LOGS/tests."
 
 # A process of its own for each shard, so that the exit status is the tool's own verdict on it.
 shard() {
   local log="$LOGS/$1.$2.log" tests status=0
   mapfile -t tests <"$LOGS/tests.$2"
-  compute-sanitizer --tool "$1" --error-exitcode 1 \
+  timeout "${SHARD_SECONDS:-600}" compute-sanitizer --tool "$1" --error-exitcode 1 \
     "$PYTHON" -m pytest -q -p no:cacheprovider "${tests[@]}" >"$log" 2>&1 || status=1
   echo "$([ $status = 0 ] && echo ok || echo FAILED) $log: $(tail -n 2 "$log" | tr '\n' ' ')"
   return $status

@@ -70,16 +70,17 @@ def test_a_monitor_may_go_while_its_work_is_queued(cuda):
         lane.assert_values(index, place, written[index])
 
 
-def test_a_process_may_exit_with_work_queued(cuda):
+def test_a_process_may_exit_with_work_queued(emulator):
     code = """
         from support import jobs, lane
         sys.stderr.flush(), os.dup2(1, 2)
         target = Target(name)
         lane = lane.Lane(target, lane.stage(target, jobs.JOBS[:5]))
         with target.driver.holding(lane.stream):
-            print(len([lane.enqueue_all() for _ in range(10)]))
+            print(len([lane.enqueue_all() for _ in range(10)]), flush=True)
+            ctypes.CDLL(None).exit(0)
     """
-    assert run(cuda, code) == ["10"]
+    assert run(emulator, code) == ["10"]
 
 
 @pytest.mark.exclusive

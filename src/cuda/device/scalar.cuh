@@ -253,7 +253,8 @@ INLINE RealOf<T> plus_modulus(RealOf<T> sum, T x, RealOf<T> weight) {
   }
 }
 
-// The same in a third of the time for a complex x, which it does not scale. `is_sound` tells whether that mattered.
+// The same in a third of the time for a complex x, which it does not scale. `is_sound` tells whether that
+// mattered.
 template <class T>
 INLINE RealOf<T> plus_quick_modulus(RealOf<T> sum, T x, RealOf<T> weight) {
   if constexpr (IS_COMPLEX<T>) return fma(quick_sqrt(fma(x.re, x.re, x.im * x.im)), weight, sum);
@@ -266,8 +267,8 @@ INLINE bool is_sound(RealOf<T> quick_sum) {
   return !IS_COMPLEX<T> || (quick_sum > ROOT_OF_TINY / EPS<RealOf<T>> && is_finite(quick_sum));
 }
 
-// For an x near 1, whose square is safe. These are the steps of a division, less its branch for extreme values,
-// across which the compiler can move no other work.
+// For an x near 1, whose square is safe. These are the steps of a division, less its branch for extreme
+// values, across which the compiler can move no other work.
 template <class T>
 INLINE T unscaled_reciprocal(T x) {
   if constexpr (IS_COMPLEX<T>) {

@@ -187,9 +187,15 @@ fn thread(task: &Task, kernel: &Kernel, queue: &mut Queue) -> Result<()> {
     queue.launch(kernel, arguments.part.count.div_ceil(kernel.threads), &arguments)
 }
 
+/// A non-finite matrix leaves some of its tiles unwritten, and then reads them for results that it discards.
+fn carve_tiles(plan: &Pairs, count: usize, queue: &mut Queue) -> Result<usize> {
+    let tiles = queue.carve(count, plan.tile_bytes)?;
+    queue.fill(tiles, 0, count * plan.tile_bytes).map(|()| tiles)
+}
+
 fn pairs(task: &Task, plan: &Pairs, queue: &mut Queue) -> Result<()> {
     let parts = Parts::new(task.operands.batch, plan.tile_bytes);
-    let tiles = queue.carve(parts.length, plan.tile_bytes)?;
+    let tiles = carve_tiles(plan, parts.length, queue)?;
     parts.iter().try_for_each(|part| {
         let arguments = JacobiArguments { part, tiles, ..JacobiArguments::new(task, queue.reporter) };
         queue.launch(&plan.kernel, part.count.div_ceil(plan.matrices), &arguments)

@@ -126,7 +126,7 @@ fn pairs_with(
         let length = m.div_ceil(warps) + if job == Job::Values { 0 } else { n.div_ceil(warps) };
         2 * per_lane * length * words(float)
     };
-    if per_lane > 2 || lanes > WARP || data(PAIRS_MOST_WARPS) > PAIRS_MOST_WORDS {
+    if per_lane > 3 || lanes > WARP || data(PAIRS_MOST_WARPS) > PAIRS_MOST_WORDS {
         return None;
     }
     let fitting = [1, 2, 4].into_iter().find(|&warps| data(warps) <= budget);

@@ -61,7 +61,7 @@ pub fn enqueue(task: &Task, levels: &[Level], core: &Pairs, queue: &mut Queue) -
     }
     // Rᵀ = Z S Lᵀ, so the factors change places, and a product comes out transposed.
     (jacobi.x, jacobi.rows, jacobi.tiles) =
-        (jacobi.x.transposed(), n, queue.carve(parts.length, core.tile_bytes)?);
+        (jacobi.x.transposed(), n, super::carve_tiles(core, parts.length, queue)?);
     if job.gives_factors() {
         (jacobi.left, jacobi.right) = (factors.right, jacobi.left);
     } else {

@@ -15,7 +15,8 @@ struct Tiles {
 struct Notes {
   T overlaps[WIDTH];
   Real squares[N], weights[N], covered[M];
-  // The top word of the largest entry, the columns that are not negligible, and the pairs that sorting swapped.
+  // The top word of the largest entry, the columns that are not negligible, and the pairs that sorting
+  // swapped.
   u32 largest, strong, inversions;
   int failed;
 };
