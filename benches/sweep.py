@@ -46,13 +46,13 @@ def run(series: list[list[Case]], output: Path | None) -> bool:
         True,
     )
     for cases in series:
-        previous = None
+        previous = 0.0
         for case in cases:
             workload = build(case)
             us, ratio = measure(workload.ours, workload, window_s=0.001)
             items = case.sizes[-1 if case.operation == "searchsorted" else 0]
             ns, all_accurate = 1e3 * us / items, all_accurate and ratio < THRESHOLD
-            step = previous and max(ns / previous, previous / ns)
+            step = max(ns / previous, previous / ns) if previous else None
             smooth = step <= CLIFF if step and case.sizes[1] > SMOOTH_FROM else None
             table.add(
                 case.name, ns, 1e3 * workload.floor_us / items, step, verdict(ratio < THRESHOLD, smooth)
