@@ -198,19 +198,36 @@ batchla.check()
 """)
 
 
-@pytest.fixture
-def learnt(tensors):
-    """A tensor whose inverse would be replayed."""
+@pytest.fixture(params=["raise", "defer"])
+def learnt(tensors, replays, request):
+    """A tensor whose inverse would be replayed: by its signature, or as the latest that did not wait."""
     a = tensors.make(P)
-    batchla.inv(a)
-    return a
+    with batchla.errstate(request.param):
+        batchla.inv(a), batchla.inv(a)
+        replays.clear()
+        yield a
+
+
+def test_each_difference_from_the_latest_call_is_noticed(tensors):
+    a, b = tensors.make(P), tensors.make(np.arange(12.0).reshape(3, 4))
+    for x, offset in [(a, 0), (a, 1), (a.T, 1), (a.double(), 1), (b, 1), (b[:2], 1), (b[0:1], 1)]:
+        for _ in range(3):
+            assert torch.equal(batchla.diagonal(x, offset), x.diagonal(offset))
+    with pytest.raises(TypeError, match="offset is a float"):
+        batchla.diagonal(x, 1.0)
+    with batchla.errstate("ignore"):
+        _ = [batchla.inv(0 * a) for _ in range(3)]
+    with pytest.raises(batchla.LinAlgError, match="singular"):
+        batchla.inv(0 * a)
 
 
 def test_gradients_switched_on_later(learnt):
     a = learnt.clone().requires_grad_()
-    with torch.no_grad():
-        assert not batchla.inv(a).requires_grad
     assert batchla.inv(a).requires_grad
+    with torch.no_grad():
+        assert not any(batchla.inv(a).requires_grad for _ in range(2))
+    assert batchla.inv(a).requires_grad
+    batchla.inv(learnt)
     with forward_ad.dual_level():
         tangent = forward_ad.unpack_dual(batchla.inv(forward_ad.make_dual(learnt, learnt))).tangent
     assert_close(tangent, -batchla.inv(learnt))
@@ -227,6 +244,12 @@ def test_transforms_switched_on_later(learnt):
 def test_a_tracer_switched_on_later(learnt, pre_dispatch):
     graph = make_fx(lambda a: batchla.inv(a), pre_dispatch=pre_dispatch)(learnt)
     assert torch.equal(graph(learnt / 2), 2 * batchla.inv(learnt))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchscripts_tracer_switched_on_later(learnt):
+    traced = torch.jit.trace(lambda a: batchla.inv(a), learnt, check_trace=False)
+    assert torch.equal(traced(learnt / 2), 2 * batchla.inv(learnt))
 
 
 def test_the_compiler_leaves_numpy_calls_alone(replays):
@@ -247,13 +270,14 @@ def test_modes_switched_on_later(learnt, replays):
             return operator(*args, **kwargs or {})
 
     seen, half = [], learnt.half()
-    assert batchla.inv(half).dtype == torch.float16
-    with torch.autocast(half.device.type, torch.bfloat16):
-        assert batchla.inv(half).dtype == torch.float32
     with Listing():
         batchla.inv(learnt)
     assert torch.ops.batchla.inv.default in seen
     assert not replays
+    assert [batchla.inv(half).dtype for _ in range(2)] == [torch.float16] * 2
+    with torch.autocast(half.device.type, torch.bfloat16):
+        assert batchla.inv(half).dtype == torch.float32
+    batchla.inv(learnt)
     with torch.inference_mode():
         assert batchla.inv(learnt).is_inference()
     with torch.device("meta"):
@@ -261,9 +285,10 @@ def test_modes_switched_on_later(learnt, replays):
     assert not batchla.inv(learnt).is_inference()
 
 
+@pytest.mark.usefixtures("learnt")
 def test_lazy_bits_set_later(tensors):
     z, inverse = tensors.make(P * (1 + 1j)), tensors.make(P_INVERSE / (1 + 1j))
-    for _ in range(2):
+    for _ in range(3):
         assert torch.equal(batchla.inv(z), inverse)
         assert torch.equal(batchla.inv(z.conj()), inverse.conj())
         assert torch.equal(batchla.inv(z.imag), -batchla.inv(z.conj().imag))

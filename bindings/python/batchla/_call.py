@@ -51,11 +51,16 @@ class Prepared:
         pointers = [None if x is None else ctypes.byref(x) for x in (*arguments, self._launch)]
         self._run = functools.partial(_abi.library[operation.run.__name__], handle(call.device), *pointers)
 
-    def enqueue(self, arrays: Iterable[Array], monitor: Monitor | None) -> None:
-        """Takes the arrays that are present."""
+    def slots(self, places: Iterable[int]) -> list[tuple[_abi.Tensor, int]]:
+        """Takes, for each array that is present, where `enqueue` will find it."""
+        return list(zip(self._tensors, places, strict=True))
+
+    def enqueue(
+        self, slots: list[tuple[_abi.Tensor, int]], arrays: Sequence[Array], monitor: Monitor | None
+    ) -> None:
         address, launch = self._address, self._launch
-        for tensor, x in zip(self._tensors, arrays):  # noqa: B905 (the keyword is slow)
-            tensor.data = address(x)
+        for tensor, place in slots:
+            tensor.data = address(arrays[place])
         launch.stream, launch.monitor = self._stream(), monitor and monitor.address
         if size := self._workspace_size:
             workspace = self.framework.workspace(size, self._device)
@@ -191,7 +196,9 @@ class Call:
         if _state.witnessed is not None:
             _state.witnessed.append(self)
 
-        prepared.enqueue([x for x in arrays if x is not None], self.monitor)
+        prepared.enqueue(
+            prepared.slots(i for i, x in enumerate(arrays) if x is not None), arrays, self.monitor
+        )
         for out, target in self.outs:
             framework.written(out, target)
         if self.raises:

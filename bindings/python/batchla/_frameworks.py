@@ -4,7 +4,7 @@ import abc
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +68,10 @@ class Framework(abc.ABC):
     def guard(self, device: Device) -> Callable[[], bool]:
         """Gives a test of whether this thread may replay a call."""
         return lambda: True
+
+    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Iterable[Array]], bool] | None:
+        """A quicker test, if there is one, that other arrays have these ones' signatures."""
+        return None
 
     def wants_determinism(self) -> bool:
         """Whether the framework's own operations have been told to give the same bits on every run."""

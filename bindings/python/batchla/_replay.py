@@ -6,6 +6,7 @@ can be repeated if it gave the library all of the caller's arrays, and beside th
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from itertools import compress
 from typing import Any
 
 from . import _errors
@@ -17,16 +18,31 @@ _PLAIN_VALUES = frozenset((type(None), bool, int, str))
 _SIGNERS: dict[type, Callable[[Any], Hashable]] = {float: lambda x: (x,)}
 
 
+def _recogniser(call: Call, keywords: dict[str, Any], values: Sequence[Any]) -> Callable[..., bool] | None:
+    """A test for a call like this one, in less time than a signature takes to make."""
+    array_mask, plain_mask = [is_array(x) for x in values], [not is_array(x) for x in values]
+    are_alike = call.framework.recogniser([*compress(values, array_mask)])
+    if are_alike is None:
+        return None
+    policy = _errors.policy
+    form, plain = [policy(None), *keywords, *map(type, values)], [*compress(values, plain_mask)]
+    return lambda keywords, values: (
+        [policy(None), *keywords, *map(type, values)] == form
+        and [*compress(values, plain_mask)] == plain
+        and are_alike(compress(values, array_mask))
+    )
+
+
 class Replay:
     """Arrays are known by their place: among the call's values, then among those that it allocates."""
 
-    def __init__(self, call: Call, values: Sequence[Any], result: Any) -> None:
+    def __init__(self, call: Call, keywords: dict[str, Any], values: Sequence[Any], result: Any) -> None:
         """Raises KeyError if the call made an array in any other way."""
         framework, device = call.framework, call.device
         self._prepared, self._monitor, self._raises = call.prepared, call.monitor, call.raises
         self._allocators = [framework.allocator(x, device) for x in call.allocated]
         places = {id(x): place for place, x in enumerate((*values, *call.allocated))}
-        self._slots = [places[id(x)] for x in call.arrays if x is not None]
+        self._slots = call.prepared.slots(places[id(x)] for x in call.arrays if x is not None)
         self._outs = [places[id(out)] for out, _ in call.outs]
         self._info = places[id(call.own_info)] if call.raises else 0
         self._kind = type(result) if isinstance(result, tuple) else None
@@ -36,12 +52,14 @@ class Replay:
         self.applies: Callable[[], bool] = (
             (lambda: is_direct() and not framework.is_capturing(device)) if call.raises else is_direct
         )
+        # A call that raises also waits, which costs more than its signature.
+        self.recognises = None if call.raises else _recogniser(call, keywords, values)
 
     def run(self, values: Sequence[Any]) -> Any:
-        arrays, prepared = list(values), self._prepared
+        arrays, prepared = [*values], self._prepared
         for allocate in self._allocators:
             arrays.append(allocate())
-        prepared.enqueue(map(arrays.__getitem__, self._slots), self._monitor)
+        prepared.enqueue(self._slots, arrays, self._monitor)
         for place in self._outs:
             prepared.framework.written(arrays[place], arrays[place])
         if self._raises:
@@ -53,6 +71,7 @@ class Replay:
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
+        #: By signature, and each function's latest by its name too.
         self.replays: dict[Hashable, Replay] = {}
 
 
@@ -71,11 +90,18 @@ def _signature(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Ha
 
 
 def find(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Replay | None:
+    replays = _state.replays
+    if (latest := replays.get(name)) and latest.recognises and latest.recognises(keywords, values):
+        return latest if latest.applies() else None
     try:
-        replay = _state.replays.get(_signature(name, keywords, values))
+        replay = replays.get(_signature(name, keywords, values))
     except TypeError:  # A tracer's symbolic sizes have no hash.
         return None
-    return replay if replay is not None and replay.applies() else None
+    if replay is None or not replay.applies():
+        return None
+    if replay.recognises:
+        remember(replays, name, replay)
+    return replay
 
 
 def learn(name: str, keywords: dict[str, Any], values: Sequence[Any], call: Call, result: Any) -> None:
@@ -86,7 +112,7 @@ def learn(name: str, keywords: dict[str, Any], values: Sequence[Any], call: Call
     if not call.is_repeatable or len(passed) < len(arrays):
         return
     try:
-        replay = Replay(call, values, result)
+        replay = Replay(call, keywords, values, result)
     except KeyError:
         return
     _SIGNERS.update((type(x), call.framework.signature) for x in arrays)

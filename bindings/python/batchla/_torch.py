@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,24 @@ class Torch(Framework):
         return lambda: (
             torch._C._cuda_getDevice() == device[1] and is_exact() == was_exact and not is_watched()
         )
+
+    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Iterable[Array]], bool] | None:
+        try:  # The test that compiled graphs make of their inputs.
+            guards = torch._C._dynamo.guards.TensorGuards(
+                *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
+            )
+        except (AttributeError, TypeError):
+            return None
+        are_alike, needs_no_grad = guards.check, any(x.requires_grad for x in arrays)
+
+        def recognises(given: Iterable[Array]) -> bool:
+            others = [*given]
+            for x in others:  # That test aborts the process on a tensor with no strides.
+                if x.layout is not torch.strided or x.is_nested:
+                    return False
+            return are_alike(*others) and not (needs_no_grad and torch.is_grad_enabled())
+
+        return recognises
 
     def wants_determinism(self) -> bool:
         return bool(torch.are_deterministic_algorithms_enabled())
