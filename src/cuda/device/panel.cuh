@@ -5,8 +5,6 @@
 //
 // The panel that holds column k leads step k. The others rotate on every step, so a panel's turn comes when
 // its columns are back in their first places.
-//
-// SHUFFLE says how the pivot row travels: by shuffle, or through shared memory.
 #pragma once
 #include "pivot.cuh"
 
@@ -21,11 +19,11 @@ INLINE u32 leading_bits(Complex<R> z) {
   return leading_bits(abs1(z));
 }
 
-template <class T, int ROWS, int COLUMNS, int G, int PANELS, int C, bool SHUFFLE>
+template <class T, int ROWS, int COLUMNS, int G, int PANELS, int C>
 struct Panel {
   using Real = RealOf<T>;
   static constexpr int R = ceil_div(ROWS, G), THREADS = G * PANELS, MATRICES = BLOCK / THREADS;
-  static constexpr int STEPS = lesser(ROWS, COLUMNS), PACK = PACK_BYTES / sizeof(T);
+  static constexpr int STEPS = lesser(ROWS, COLUMNS);
   static_assert(G * R <= 128, "a pivot key has 7 bits for the row");
   static_assert(PANELS == 1 || (G == WARP && MATRICES == 1));
 
@@ -43,8 +41,6 @@ struct Panel {
 
   // cuda/panel.rs knows this struct's size.
   struct Storage {
-    // An odd number of packs keeps neighbouring groups in different banks.
-    alignas(PACK_BYTES) T pivot_rows[SHUFFLE ? 1 : MATRICES * PANELS][(ceil_div(C, PACK) | 1) * PACK];
     alignas(PACK_BYTES) Step steps[STEPS][MATRICES];
     Exchange exchange;
   };
@@ -144,24 +140,11 @@ struct Panel {
     return from_lane<G>(pick(column, row / G), row % G);
   }
 
-  // Calls `body` with a function that gives the first WIDTH entries of `row` in this panel.
-  template <int WIDTH = C, class Body>
+  // Calls `body` with a function that gives the entries of `row` in this panel.
+  template <class Body>
   INLINE void with_row(u32 row, Body body) {
-    if constexpr (SHUFFLE && G == WARP && BRANCH) {
-      with_slot(from_lane<WARP>(row / G, 0), row, body);
-    } else if constexpr (SHUFFLE) {
-      body([&](int j) { return entry(row, j); });
-    } else {
-      T entries[WIDTH];
-      __syncwarp();
-      UNROLL for (int r = 0; r < R; ++r) {
-        UNROLL for (int j = 0; j < WIDTH; ++j) entries[j] = a[r][j];
-        if (row == row_of(r)) write_packed<PACK>(storage.pivot_rows[group], entries);
-      }
-      __syncwarp();
-      read_packed<PACK>(entries, storage.pivot_rows[group]);
-      body([&](int j) { return entries[j]; });
-    }
+    if constexpr (G == WARP) with_slot(from_lane<WARP>(row / G, 0), row, body);
+    else body([&](int j) { return entry(row, j); });
   }
 
   // Subtracts m[r] times the pivot row p(.) from each row. Column 0 drops out; column WIDTH - 1 is free.

@@ -99,11 +99,18 @@ struct Tile {
       misaligned |= reinterpret_cast<u64>(tensor.data + offsets[m]) % sizeof(Wide) != 0;
     }
     if (!__syncthreads_or(misaligned) && dense) {
-      each(count * (ELEMENTS / WIDTH), [&](u32 piece) {
-        const u32 e = piece * WIDTH;
-        move(reinterpret_cast<Wide*>(data + place(e)),
-             reinterpret_cast<Wide*>(tensor.data + offsets[e / ELEMENTS] + e % ELEMENTS));
-      });
+      constexpr int PIECES = ELEMENTS / WIDTH;
+      const auto move_piece = [&](u32 m, S* there, u32 piece) {
+        move(reinterpret_cast<Wide*>(matrix(m) + place(piece * WIDTH)), reinterpret_cast<Wide*>(there) + piece);
+      };
+      if constexpr (PIECES >= 4 * BLOCK) {
+        NO_UNROLL for (int m = 0; m < count; ++m) {
+          S* const there = tensor.data + offsets[m];
+          each(PIECES, [&](u32 piece) { move_piece(m, there, piece); });
+        }
+      } else {
+        each(count * PIECES, [&](u32 p) { move_piece(p / PIECES, tensor.data + offsets[p / PIECES], p % PIECES); });
+      }
       return;
     }
     // Walk each matrix in the order in which it lies in memory.

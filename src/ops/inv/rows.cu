@@ -7,7 +7,7 @@
 #include "panel.cuh"
 #include "tile.cuh"
 
-using Rows = Panel<T, N, N, G, PANELS, C, SHUFFLE>;
+using Rows = Panel<T, N, N, G, PANELS, C>;
 using Matrices = Tile<Stored, Rows::MATRICES, N, N, N>;
 constexpr int R = Rows::R;
 

@@ -7,7 +7,7 @@
 #include "panel.cuh"
 #include "tile.cuh"
 
-using Rows = Panel<T, M, N, G, PANELS, C, SHUFFLE>;
+using Rows = Panel<T, M, N, G, PANELS, C>;
 constexpr int R = Rows::R, MATRICES = Rows::MATRICES;
 using Outputs = Tile<Stored, MATRICES, M, N, N>;
 
@@ -61,7 +61,7 @@ struct Factors : Rows {
   template <int WIDTH>
   INLINE void step_alone(int k, int& choice) {
     retire(k, choice);
-    with_row<WIDTH>(row_in(choice), [&](auto pivot_row) {
+    with_row(row_in(choice), [&](auto pivot_row) {
       T m[R];
       finish_column(k, choice, pivot_row(0), m);
       eliminate<WIDTH>(m, pivot_row);
