@@ -24,7 +24,7 @@ EDGES = [
     ("bfloat16", 3, 5),
     ("bfloat16", 40, 12),
 ]
-_SHAPES = [(n, n) for n in (1, 2, 4, 5, 8, 13, 16, 24, 25, 31, 32, 48, 63, 64, 97, 128)]
+_SHAPES = [(n, n) for n in (1, 2, 4, 5, 8, 13, 16, 24, 25, 21, 31, 32, 36, 37, 48, 63, 64, 69, 96, 97, 128)]
 _SHAPES += [(2, 33), (64, 32), (65, 32), (128, 64), (64, 129), (256, 32), (1030, 64), (200, 100), (65, 131)]
 MORE = [(dtype, *shape) for dtype in matrices.DTYPES[2:] for shape in _SHAPES]
 MORE += [(dtype, *shape) for dtype in matrices.DTYPES[:2] for shape in [(64, 64), (300, 17), (129, 129)]]

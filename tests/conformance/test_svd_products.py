@@ -90,7 +90,7 @@ def test_a_reflection_gives_up_its_smallest_value(target):
         ("float32", 3, 3),
         ("float16", 11, 11),
         ("float32", 34, 34),
-        ("float32", 66, 66),
+        ("float32", 70, 70),
         ("float32", 300, 40),
         ("complex64", 9, 300),
     ]

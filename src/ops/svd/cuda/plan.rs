@@ -62,6 +62,8 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     let Problem { job, float, m, n, .. } = problem;
     // Beyond these heights a QR first costs less than it saves.
     let direct_rows = if job == Job::Full || n > 8 { 32.max(2 * n) } else { 128 };
+    // Long, thin matrices spend their time on loads and stores, which more warps overlap.
+    let budget = if n <= 8 && m > 32 { PAIRS_WORDS / 2 } else { PAIRS_WORDS };
     if n == 0 {
         Plan::Empty
     } else if m <= THREAD_ROWS
@@ -69,7 +71,7 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     {
         Plan::Thread(thread(problem))
     } else if let Some(pairs) =
-        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, PAIRS_WORDS, limits)).flatten()
+        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, budget, limits)).flatten()
     {
         Plan::Pairs(pairs)
     } else if n <= TALL_COLUMNS {
@@ -103,11 +105,17 @@ fn thread(problem: Problem) -> Kernel {
 }
 
 fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Option<Pairs> {
+    let Problem { float, m, n, .. } = problem;
     let with = |per_lane| pairs_with(problem, inner, tuned("pairs", per_lane), budget, limits);
-    let sparse = with(problem.n.div_ceil(2 * WARP))?;
-    // Just past 32 columns, one pair for each lane would leave nearly half of a warp idle.
-    let dense = with(2).filter(|dense| dense.matrices == 3 * sparse.matrices && dense.tile_bytes == 0);
-    dense.or(Some(sparse))
+    let fewest = n.div_ceil(2 * WARP);
+    // At these orders, more pairs for each lane fill a warp so much better that it repays their registers.
+    let best = match n {
+        _ if words(float) > 1 || m > n => fewest,
+        21..=24 => 2,
+        33..=36 | 69..=96 => 3,
+        _ => fewest,
+    };
+    with(best).filter(|pairs| pairs.tile_bytes == 0).or_else(|| with(fewest))
 }
 
 fn pairs_with(
