@@ -53,7 +53,7 @@ int cusolverDnSgetrs(void*, int transposed, int n, int columns, float* data, int
   const Matrix a{data, pitch};
   const auto entry = [&](int i, int j) { return transposed ? a(j, i) : a(i, j); };
   for (float* x = b; x < b + std::ptrdiff_t(columns) * b_pitch; x += b_pitch) {
-    for (int k = 0; !transposed && k < n; ++k) std::swap(x[k], x[pivots[k] - 1]);
+    for (int k = 0; pivots && !transposed && k < n; ++k) std::swap(x[k], x[pivots[k] - 1]);
     for (int k = 0; k < n; ++k) {
       if (transposed) x[k] /= a(k, k);
       for (int i = k + 1; x[k] != 0 && i < n; ++i) x[i] -= entry(i, k) * x[k];
@@ -62,7 +62,7 @@ int cusolverDnSgetrs(void*, int transposed, int n, int columns, float* data, int
       if (!transposed) x[k] /= a(k, k);
       for (int i = 0; x[k] != 0 && i < k; ++i) x[i] -= entry(i, k) * x[k];
     }
-    for (int k = n - 1; transposed && k >= 0; --k) std::swap(x[k], x[pivots[k] - 1]);
+    for (int k = n - 1; pivots && transposed && k >= 0; --k) std::swap(x[k], x[pivots[k] - 1]);
   }
   return *info = 0, 0;
 }

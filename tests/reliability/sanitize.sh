@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export PYTHON=${PYTHON:-.venv/bin/python} LOGS=${LOGS:-build/sanitize} BATCHLA_REQUIRE_GPU=1
 (($#)) || set -- racecheck memcheck initcheck synccheck
-shards=$(nproc)
+shards=$(getconf _NPROCESSORS_ONLN)
 
 mkdir -p "$LOGS"
 rm -f "$LOGS"/tests.* "$LOGS"/*check.*.log

@@ -213,7 +213,6 @@ impl Stages<'_, '_> {
             arguments.operands.out = arguments.operands.out.transposed();
         }
         if let Some(vendor) = vendor {
-            arguments.operands.order.address = 0;
             self.launch(stage(), Arguments { flags: GATHER, ..arguments })?;
             vendor.solve(self.queue, &arguments, self.items.clone(), inverts)?;
             return self.launch(stage(), Arguments { flags: SCATTER, ..arguments });

@@ -96,6 +96,7 @@ impl Cusolver {
         })
     }
 
+    /// With no pivots. Our kernels permute the rows as they move them, which `getrs` does a swap at a time.
     pub(super) fn solve(
         &self,
         queue: &mut Queue,
@@ -106,10 +107,10 @@ impl Cusolver {
         let (lease, n, k) =
             (queue.vendor(Vendor::Cusolver)?, arguments.rows as c_int, arguments.columns as c_int);
         items.try_for_each(|item| {
-            let [a, pivots, b] = self.addresses(arguments, item);
-            // SAFETY: as in `factor`, and the inspection has put every pivot in range.
+            let [a, _, b] = self.addresses(arguments, item);
+            // SAFETY: as in `factor`.
             lease.enqueue("cuSOLVER's getrs", |handle| unsafe {
-                (self.getrs)(handle, transposed.into(), n, k, a, n, pivots, b, n, self.status)
+                (self.getrs)(handle, transposed.into(), n, k, a, n, 0, b, n, self.status)
             })
         })
     }
