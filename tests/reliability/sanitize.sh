@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export PYTHON=${PYTHON:-.venv/bin/python} LOGS=${LOGS:-build/sanitize} BATCHLA_REQUIRE_GPU=1
 (($#)) || set -- racecheck memcheck initcheck synccheck
-shards=$(getconf _NPROCESSORS_ONLN)
+shards=$(env -u OMP_NUM_THREADS nproc)
 
 mkdir -p "$LOGS"
 rm -f "$LOGS"/tests.* "$LOGS"/*check.*.log
@@ -16,6 +16,8 @@ split -e -d -n "r/$shards" "$LOGS/tests.all" "$LOGS/tests."
 shard() {
   local log="$LOGS/$1.$2.log" tests status=0
   mapfile -t tests <"$LOGS/tests.$2"
+  # These run the blocked LU dozens of times, and racecheck takes seconds over each. Others run it once.
+  [ "$1" != racecheck ] || tests+=(-k 'not ((every_layout or every_path) and (-129 or complex128-128))')
   timeout "${SHARD_SECONDS:-600}" compute-sanitizer --tool "$1" --error-exitcode 1 \
     "$PYTHON" -m pytest -q -p no:cacheprovider "${tests[@]}" >"$log" 2>&1 || status=1
   echo "$([ $status = 0 ] && echo ok || echo FAILED) $log: $(tail -n 2 "$log" | tr '\n' ' ')"

@@ -14,7 +14,8 @@ struct Tiles {
 // The small things that a team shares.
 struct Notes {
   T overlaps[WIDTH];
-  Real squares[N], weights[N], covered[M];
+  // The compiler's wide loads overrun `squares`, so what follows it must be idle while `weights` is written.
+  Real squares[N], covered[M], weights[N];
   // The top word of the largest entry, the columns that are not negligible, and the pairs that sorting
   // swapped.
   u32 largest, strong, inversions;
