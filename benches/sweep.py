@@ -34,8 +34,10 @@ SERIES = [
     [Case(f"inv/f32/{count}x2048x2048") for count in (2, 3)],
     [Case(f"inv/f32/{count}x256x256") for count in (1000, 1040)],
     # On an H100, from a direct search to a staged one.
-    [Case(f"searchsorted/f32/1x256x{keys}") for keys in (1_080_000, 1_090_000)],
-    [Case(f"searchsorted/f32/1x32768x{keys}") for keys in (4_300_000, 4_400_000)],
+    *(
+        [Case(f"searchsorted/f32/1x{n}x{keys}") for keys in (1_080_000, 1_090_000)]
+        for n in (256, 32768, 1 << 20)
+    ),
 ]
 
 
