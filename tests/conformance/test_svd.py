@@ -181,6 +181,21 @@ def test_chunks_of_very_different_scales(target):
     assert_decomposes(a, decompose(target, a))
 
 
+@pytest.mark.parametrize(("m", "n"), [(32, 2), (3, 26)])
+def test_a_full_factor_owes_nothing_to_the_matrix_before(target, m, n):
+    a = svd.random(2, (9, m, n), "float64")
+    assert_decomposes(a, decompose(target, a, full=True))
+
+
+@cases([], [("float64", 140, 140), ("complex128", 300, 140)])
+def test_entries_whose_squares_are_subnormal(target, dtype, m, n):
+    a = svd.random(3, (3, m, n), dtype)
+    a[0, 1:] *= 1e-160
+    a[1, :, 1:] *= 1e-158
+    a[2] *= np.geomspace(1, 1e-300, n)
+    assert_decomposes(a, decompose(target, a))
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("shape", [(0, 5, 5), (3, 0, 200, 200), (4, 0, 0), (2, 3, 0), (2, 0, 70)])
 def test_empty_batches_and_matrices(target, shape):

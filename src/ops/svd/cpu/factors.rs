@@ -2,12 +2,12 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::matmul::matmul;
-use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
-use faer::{Accum, ColMut, MatMut, MatRef, Par};
+use faer::linalg::svd::{ComputeSvdVectors, SvdParams, svd, svd_scratch};
+use faer::{Accum, Auto, ColMut, MatMut, MatRef, Par};
 
 use super::super::{Job, Problem};
 use super::number::Number;
-use crate::cpu::filled;
+use crate::cpu::{Real, filled};
 use crate::error::{Error, Result};
 
 /// Up to this many multiply-adds, plain loops beat faer's product.
@@ -25,6 +25,7 @@ pub struct Factors<W> {
 pub struct Scratch<W> {
     memory: MemBuffer,
     values: Vec<W>,
+    image: Vec<W>,
     par: Par,
 }
 
@@ -35,10 +36,29 @@ impl<W: Number> Scratch<W> {
             Job::Full => (ComputeSvdVectors::Full, ComputeSvdVectors::Thin),
             _ => (ComputeSvdVectors::Thin, ComputeSvdVectors::Thin),
         };
-        let memory = MemBuffer::try_new(svd_scratch::<W>(m, n, left, right, par, Default::default()))
+        let [quick, safe] =
+            methods::<W>().map(|method| svd_scratch::<W>(m, n, left, right, par, method.into()));
+        let memory = MemBuffer::try_new(quick.or(safe))
             .map_err(|_| Error::OutOfMemory(format!("no host memory for the scratch of a {m} x {n} SVD")))?;
-        Ok(Self { memory, values: filled(n, W::zero())?, par })
+        Ok(Self { memory, values: filled(n, W::zero())?, image: filled(m, W::zero())?, par })
     }
+}
+
+/// With divide and conquer for large matrices, and with QR iterations alone.
+fn methods<W: Number>() -> [SvdParams; 2] {
+    let usual = <SvdParams as Auto<W>>::auto();
+    [usual, SvdParams { recursion_threshold: usize::MAX, ..usual }]
+}
+
+/// Whether Qᴴ Q gives back one irregular vector. `image` has an entry for each of Q's rows.
+fn seems_orthonormal<W: Number>(q: &[W], image: &mut [W]) -> bool {
+    let columns = q.chunks_exact(image.len()).zip((1..).map(|j| f64::from(j).sin()));
+    image.fill(W::zero());
+    for (column, weight) in columns.clone() {
+        image.iter_mut().zip(column).for_each(|(sum, x)| *sum += x.times(weight));
+    }
+    let bar = (8.0 * image.len() as f64 * f64::EPS).powi(2);
+    columns.into_iter().all(|(column, weight)| (dot(column, image) - W::real(weight)).square() < bar)
 }
 
 fn dot<W: Number>(x: &[W], y: &[W]) -> W {
@@ -59,8 +79,22 @@ impl<W: Number> Factors<W> {
 
     /// By bidiagonalisation. Gives whether it converged.
     pub fn decompose(&mut self, x: &[W], scratch: &mut Scratch<W>) -> bool {
+        let (Problem { m, n, .. }, [quick, safe]) = (self.problem, methods::<W>());
+        let converged = self.decompose_by(quick, x, scratch);
+        if n < quick.recursion_threshold {
+            return converged;
+        }
+        // faer's divide and conquer loses orthogonality where the squares of a block's entries underflow.
+        let factors = [(&self.left, m), (&self.right, n)];
+        let is_sound = factors.iter().all(|&(q, rows)| seems_orthonormal(q, &mut scratch.image[..rows]));
+        (converged && is_sound) || self.decompose_by(safe, x, scratch)
+    }
+
+    fn decompose_by(&mut self, method: SvdParams, x: &[W], scratch: &mut Scratch<W>) -> bool {
         let Problem { job, m, n, .. } = self.problem;
         let (vectors, width) = (job != Job::Values, self.problem.width());
+        // For a tall matrix, faer takes a block of the full factor to be zero already.
+        self.left.fill(W::zero());
         let outcome = svd(
             MatRef::from_column_major_slice(x, m, n),
             ColMut::from_slice_mut(&mut scratch.values).as_diagonal_mut(),
@@ -68,7 +102,7 @@ impl<W: Number> Factors<W> {
             vectors.then(|| MatMut::from_column_major_slice_mut(&mut self.right, n, n)),
             scratch.par,
             MemStack::new(&mut scratch.memory),
-            Default::default(),
+            method.into(),
         );
         self.values.iter_mut().zip(&scratch.values).for_each(|(to, value)| *to = value.re().abs());
         self.right.iter_mut().for_each(|x| *x = x.conjugate());
