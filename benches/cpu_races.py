@@ -36,7 +36,10 @@ def matrix_race(operation: str, dtype: str, n: int) -> Race:
 
     def agree(*results: Any) -> bool:
         if operation == "svd":
-            results = tuple(np.concatenate([s[:, None], u * s[:, None] @ vh], 1) for u, s, vh in results)
+            # Our product is held to the input, since NumPy's strays further from it.
+            (u, s, vh), values = results[0], results[1].S
+            pairs = (s, u * s[:, None] @ vh), (values, arguments[0])
+            results = tuple(np.concatenate([s[:, None], a], 1) for s, a in pairs)
         return np.allclose(results[0], results[1], rtol=tolerance, atol=tolerance)
 
     ours, theirs = (functools.partial(getattr(m, operation), *arguments) for m in (batchla, np.linalg))
