@@ -188,13 +188,23 @@ unsafe fn through_sums<H: Stored<Computed = f32>>(add: &IndexAdd) -> Result<bool
                     &positions,
                     steps,
                     #[inline(always)]
-                    |slice, source| {
-                        if let Some((_, sums)) = slice {
-                            layout.add::<H>(std::slice::from_raw_parts_mut(pointer(sums), width), source);
+                    |slice, source| match slice {
+                        Some((_, sum)) if width == 1 => {
+                            add_run(sum, source, 1, |sum: f32, x: H| sum + x.widen())
                         }
+                        Some((_, sums)) => {
+                            layout.add::<H>(std::slice::from_raw_parts_mut(pointer(sums), width), source)
+                        }
+                        None => {}
                     },
                 );
-                for (slice, sums) in sums.chunks_mut(width).enumerate() {
+                // Adjacent scalars are flushed as one slice.
+                let together = if width == 1 && table.stride == size_of::<H>() as isize {
+                    sums.len().max(1)
+                } else {
+                    width
+                };
+                for (slice, sums) in sums.chunks_mut(together).enumerate() {
                     layout.flush::<H>(sums, table.slice(offset, slice));
                 }
                 continue;
