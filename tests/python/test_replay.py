@@ -308,6 +308,15 @@ def test_tensors_that_are_not_dense(learnt):
             batchla.inv(a)
 
 
+def test_a_call_is_replayed_again_once_determinism_is_on(learnt, replays):
+    torch.use_deterministic_algorithms(True)
+    try:
+        _ = [batchla.inv(learnt) for _ in range(3)]
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert len(replays) == 2
+
+
 def test_determinism_switched_on_later(tensors):
     def is_deterministic():
         batchla.index_add(tensors.make(P), tensors.make([0, 0, 1]), tensors.make(P))

@@ -91,8 +91,9 @@ def _signature(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Ha
 
 def find(name: str, keywords: dict[str, Any], values: Sequence[Any]) -> Replay | None:
     replays = _state.replays
-    if (latest := replays.get(name)) and latest.recognises and latest.recognises(keywords, values):
-        return latest if latest.applies() else None
+    latest = replays.get(name)
+    if latest and latest.recognises and latest.recognises(keywords, values) and latest.applies():
+        return latest
     try:
         replay = replays.get(_signature(name, keywords, values))
     except TypeError:  # A tracer's symbolic sizes have no hash.
