@@ -10,7 +10,7 @@ from support.svd import adjoint, cases, on_each_path, polar, pseudo_invert
 
 on_square_paths = cases(
     [("float32", 2, 2), ("float32", 3, 3), ("float64", 4, 4), ("float16", 11, 11)],
-    [("float32", 130, 130), ("float64", 129, 129)],
+    [("float32", 130, 130), ("float32", 193, 193), ("float64", 129, 129)],
     [("float32", 1, 1), ("float32", 64, 64), ("float64", 100, 100)],
 )
 

@@ -13,7 +13,7 @@ TWINS = [batchla.svd_ex, batchla.svdvals_ex, batchla.pinv_ex, batchla.polar_fact
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
-@pytest.mark.parametrize("shape", [(3, 3), (2, 5, 8, 9), (2, 140, 130), (0, 5, 4)])
+@pytest.mark.parametrize("shape", [(3, 3), (2, 5, 8, 9), (2, 140, 130), (2, 200, 193), (0, 5, 4)])
 @pytest.mark.parametrize("full", [False, True])
 def test_results_have_numpys_shapes_and_the_inputs_kind(arrays, dtype, shape, full):
     values = svd.random(0, shape, dtype)

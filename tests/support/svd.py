@@ -18,8 +18,14 @@ PATHS = [
     ("float64", 300, 3),  # a QR first
     ("complex64", 9, 300),  # in two levels
 ]
-#: On a GPU, these run on cuSOLVER.
-VENDOR_PATHS = [("float32", 140, 130), ("complex64", 66, 150), ("float64", 129, 135), ("complex128", 70, 65)]
+#: On a GPU, these run on cuSOLVER, but for the first, which is near the top of our own range.
+VENDOR_PATHS = [
+    ("float32", 140, 130),
+    ("float32", 200, 193),
+    ("complex64", 66, 150),
+    ("float64", 129, 135),
+    ("complex128", 70, 65),
+]
 
 
 def cases(own, vendor=(), gpu_only=(), marks=()):

@@ -22,7 +22,7 @@ BATCHLA_KERNEL(Arguments, 1) {
     const T pivot = widen(load(lu.at(k, k)));
     breakdown.watch(k, pivot);
     bad_pivot |= is_bad(k);
-    // NaN from an overflow can upset the vendor's pivot search, and its solver would follow the result.
+    // NaN from an overflow can upset the vendor's pivot search.
     if (is_bad(k) && !args.has(GIVEN)) *pivots.at(0, k) = k + 1;
     product.multiply(*pivots.at(0, k) == k + 1 ? pivot : -pivot);
   }

@@ -115,7 +115,8 @@ fn pairs(problem: Problem, inner: Float, budget: usize, limits: Limits) -> Optio
         33..=36 | 69..=96 => 3,
         _ => fewest,
     };
-    with(best).filter(|pairs| pairs.tile_bytes == 0).or_else(|| with(fewest))
+    let denser = (best > fewest).then(|| with(best)).flatten();
+    denser.filter(|pairs| pairs.tile_bytes == 0).or_else(|| with(fewest))
 }
 
 fn pairs_with(
@@ -208,6 +209,24 @@ fn levels(Problem { float, m, n, .. }: Problem) -> Vec<Level> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The manual states these, and the tests of the cuSOLVER paths choose their shapes by them.
+    #[test]
+    fn cusolver_takes_over_past_these_orders() {
+        let limits = Limits { multiprocessors: 132, shared_bytes: 227 << 10 };
+        for (float, job, last) in [
+            (Float::F32, Job::Thin, 168),
+            (Float::F32, Job::Values, 192),
+            (Float::F64, Job::Thin, 128),
+            (Float::F64, Job::Values, 168),
+            (Float::C128, Job::Thin, 64),
+            (Float::C128, Job::Values, 128),
+        ] {
+            let by_vendor =
+                |n| matches!(plan(Problem { job, float, m: n, n, transposed: false }, limits), Plan::Vendor);
+            assert_eq!((1..).find(|&n| by_vendor(n)), Some(last + 1), "{float:?} {job:?}");
+        }
+    }
 
     #[test]
     fn up_to_64_columns_our_own_kernels_take_every_height_and_fit_a_small_gpu() {
