@@ -3,14 +3,14 @@
 use super::DiagEmbed;
 use crate::cuda::{Kernel, PACK_BYTES, Queue, Source, tuned};
 use crate::error::Result;
-use crate::ops::indexing::PLAIN;
+use crate::ops::indexing::ONCE;
 use crate::ops::indexing::walk::{Divisor, Walk};
 
 static DENSE: Source = indexing_source!("dense.cu", "embed.cuh" = "embed.cuh");
 static STRIDED: Source = indexing_source!("strided.cu", "embed.cuh" = "embed.cuh");
 
-const THREADS: usize = 256;
-const PIECES: usize = 4;
+const THREADS: usize = 128;
+const PIECES: usize = 2;
 const IN_FLIGHT: usize = 2;
 const RESIDENT: usize = 5;
 
@@ -38,7 +38,7 @@ pub fn enqueue(embed: &DiagEmbed, queue: &mut Queue) -> Result<()> {
     let (kernel, blocks) = if embed.runs().1 == elements {
         let window = threads * pieces * PACK_BYTES;
         let kernel = Kernel::new(&DENSE, threads, window)
-            .with("WRITES", tuned("writes", PLAIN))
+            .with("WRITES", tuned("writes", ONCE))
             .with("IN_FLIGHT", tuned("flight", IN_FLIGHT))
             .with("RESIDENT", tuned("resident", RESIDENT));
         // The first window starts at the aligned address below the output.

@@ -10,7 +10,7 @@ use crate::ops::indexing::{KEPT, PLAIN};
 
 static COPY: Source = indexing_source!("copy.cu");
 
-const THREADS: usize = 256;
+const THREADS: usize = 128;
 const PIECES: usize = 4;
 const RESIDENT: usize = 4;
 /// Entries that lie further apart than this come quickest with one read in flight for each thread.

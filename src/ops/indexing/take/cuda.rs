@@ -11,8 +11,8 @@ use crate::ops::indexing::{KEPT, ONCE};
 
 static GATHER: Source = indexing_source!("gather.cu");
 
-const THREADS: usize = 256;
-const PIECES: usize = 4;
+const THREADS: usize = 128;
+const PIECES: usize = 3;
 const RESIDENT: usize = 4;
 /// Single elements of a table that outgrows the L2 come quickest with one read in flight for each thread.
 const CACHED_BYTES: i128 = 32 << 20;
