@@ -35,7 +35,7 @@ struct Tile {
   static constexpr int PAD = LINE % (2 * PACK) == 0 ? PACK : 0;
   static constexpr int LINE_PITCH = LINE + PAD, MATRIX_PITCH = LINES * LINE_PITCH + (LINES > 1 ? PAD : 0);
   static constexpr int ROW_PITCH = LINES > 1 ? LINE_PITCH : COLUMNS;
-  static constexpr int READ_WIDTH = pack_width<S>(LINE);
+  static constexpr int READ_WIDTH = pack_width<S>(LINE), TOTAL = MATRICES * ELEMENTS;
 
   alignas(PACK_BYTES) S data[MATRICES * MATRIX_PITCH];
   alignas(PACK_BYTES) i64 offsets[MATRICES];
@@ -88,6 +88,7 @@ struct Tile {
       S* run = batch.matrix(tensor, first).data;
       const bool packed = count == MATRICES && reinterpret_cast<u64>(run) % PACK_BYTES == 0;
       if (packed) visit_packed(run, move);
+      else if (TOTAL % PACK != 0 && count == MATRICES) each_of<TOTAL>([&](u32 e) { move(data + e, run + e); });
       else each(count * ELEMENTS, [&](u32 e) { move(data + place(e), run + e); });
       return;
     }
@@ -106,7 +107,7 @@ struct Tile {
       if constexpr (PIECES >= 4 * BLOCK) {
         NO_UNROLL for (int m = 0; m < count; ++m) {
           S* const there = tensor.data + offsets[m];
-          each(PIECES, [&](u32 piece) { move_piece(m, there, piece); });
+          each_of<PIECES>([&](u32 piece) { move_piece(m, there, piece); });
         }
       } else {
         each(count * PIECES, [&](u32 p) { move_piece(p / PIECES, tensor.data + offsets[p / PIECES], p % PIECES); });
@@ -115,23 +116,32 @@ struct Tile {
     }
     // Walk each matrix in the order in which it lies in memory.
     const bool by_columns = runs_down_columns(tensor.row_stride, tensor.column_stride);
-    each(count * ELEMENTS, [&](u32 e) {
-      const u32 m = e / ELEMENTS, inner = e % ELEMENTS;
+    const auto move_entry = [&](u32 m, S* start, u32 inner) {
       const u32 i = by_columns ? inner % ROWS : inner / COLUMNS,
                 j = by_columns ? inner / ROWS : inner % COLUMNS;
-      move(matrix(m) + i * ROW_PITCH + j,
-           tensor.data + offsets[m] + i * tensor.row_stride + j * tensor.column_stride);
-    });
+      move(matrix(m) + i * ROW_PITCH + j, start + (i * tensor.row_stride + j * tensor.column_stride));
+    };
+    if constexpr (MATRICES > 1 && ELEMENTS >= 4 * BLOCK) {
+      if (count == MATRICES) {  // They share the work of finding an entry.
+        S* starts[MATRICES];
+        UNROLL for (int m = 0; m < MATRICES; ++m) starts[m] = tensor.data + offsets[m];
+        _Pragma("unroll 2") for (u32 inner = threadIdx.x; inner < ELEMENTS; inner += BLOCK) {
+          UNROLL for (int m = 0; m < MATRICES; ++m) move_entry(m, starts[m], inner);
+        }
+        return;
+      }
+    }
+    each(count * ELEMENTS, [&](u32 e) { move_entry(e / ELEMENTS, tensor.data + offsets[e / ELEMENTS], e % ELEMENTS); });
   }
 
   template <class Move>
   INLINE void visit_packed(S* run, Move move) {
     using Wide = Pack<S, PACK>;
-    constexpr int TOTAL = MATRICES * ELEMENTS, PACKS = TOTAL / PACK;
+    constexpr int PACKS = TOTAL / PACK;
     UNROLL for (int start = 0; start < PACKS; start += BLOCK) {
       const u32 e = (start + threadIdx.x) * PACK;
       if (start + BLOCK <= PACKS || e < PACKS * PACK) {
-        move(reinterpret_cast<Wide*>(data + place(e)), reinterpret_cast<Wide*>(run + e));
+        move(reinterpret_cast<Wide*>(data + place_in_turn(start * PACK)), reinterpret_cast<Wide*>(run + start * PACK + threadIdx.x * PACK));
       }
     }
     if (const u32 e = PACKS * PACK + threadIdx.x; TOTAL % PACK != 0 && e < TOTAL) move(data + place(e), run + e);
@@ -140,6 +150,22 @@ struct Tile {
   template <class Body>
   static INLINE void each(u32 count, Body body) {
     _Pragma("unroll 4") for (u32 e = threadIdx.x; e < count; e += BLOCK) body(e);
+  }
+
+  template <int COUNT, class Body>
+  static INLINE void each_of(Body body) {
+    _Pragma("unroll 12") for (int turn = 0; turn < COUNT / BLOCK; ++turn) body(turn * BLOCK + threadIdx.x);
+    if (threadIdx.x < COUNT % BLOCK) body(COUNT / BLOCK * BLOCK + threadIdx.x);
+  }
+
+  // place(start + threadIdx.x * PACK), in a form where a constant `start` leaves little to compute.
+  static INLINE u32 place_in_turn(u32 start) {
+    const u32 own = threadIdx.x * PACK;
+    const auto carries = [&](u32 length) {
+      const u32 rest = start % length;
+      return rest > 0 && rest + BLOCK * PACK > length && own % length >= length - rest;
+    };
+    return place(start) + place(own) + (carries(LINE) + (LINES > 1 && carries(ELEMENTS))) * PAD;
   }
 
   // Where element e of the block's matrices, counted in row-major order, lies in the tile.
