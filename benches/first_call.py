@@ -8,7 +8,7 @@ import time
 
 from table import Table, verdict
 
-CASES = [("float32", n) for n in (3, 8, 16, 32, 64, 128, 129)]
+CASES = [("float32", n) for n in (3, 8, 16, 32, 64, 128, 129, 224, 225)]
 CASES += [("float64", 8), ("float64", 128), ("complex64", 8), ("complex64", 64), ("float16", 64)]
 
 

@@ -20,6 +20,7 @@ const SHARED_HEADERS: &[File] = shared_headers![
     "fault.cuh",
     "panel.cuh",
     "pivot.cuh",
+    "round.cuh",
     "scalar.cuh",
     "tile.cuh",
     "warp.cuh"

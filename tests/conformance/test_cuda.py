@@ -13,6 +13,7 @@ from batchla._abi import Launch
 from support import driver, matrices, run_python
 from support.inverse import INV, invert
 from support.matrices import P_INVERSE, P
+from support.sizes import STAGED_ORDER
 from support.target import Refused, Target
 
 
@@ -48,7 +49,7 @@ def test_info_may_live_in_pinned_host_memory(cuda):
 
 
 def test_the_librarys_own_workspace_is_freed_and_its_lack_is_a_status(emulator):
-    values, inverse = matrices.scaled_permutation(129, "float32")
+    values, inverse = matrices.scaled_permutation(STAGED_ORDER, "float32")
     a, out = emulator.place(values), emulator.blank(values.shape, "float32")
     small, full = emulator.place(P), emulator.driver.counter("out_of_memory")
     full.value = 1
@@ -66,7 +67,7 @@ def test_the_librarys_own_workspace_is_freed_and_its_lack_is_a_status(emulator):
     assert np.array_equal(out.read(), inverse)
 
 
-@pytest.mark.parametrize("n", [3, 32, 129])
+@pytest.mark.parametrize("n", [3, 32, STAGED_ORDER])
 def test_every_kernel_can_be_captured(gpu, n):
     values, inverse = matrices.scaled_permutation(n, "float32")
     a, out, stream = gpu.place(0 * values), gpu.blank((n, n), "float32"), gpu.driver.new_stream()
@@ -77,7 +78,7 @@ def test_every_kernel_can_be_captured(gpu, n):
 
 
 def test_another_threads_capture_does_not_stop_the_allocation_of_workspace(gpu):
-    values, inverse = matrices.scaled_permutation(129, "float32")
+    values, inverse = matrices.scaled_permutation(STAGED_ORDER, "float32")
     a, out = gpu.place(values), gpu.blank(values.shape, "float32")
     launch = Launch(stream=gpu.driver.new_stream())
     with ThreadPoolExecutor(1) as pool:

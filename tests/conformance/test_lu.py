@@ -21,7 +21,7 @@ from support.lu import (
     solve_ratio,
 )
 from support.matrices import M
-from support.sizes import at_edges, batch_for, on_each_path
+from support.sizes import STAGED_ORDER, at_edges, batch_for, on_each_path
 from support.target import LAYOUTS, Refused
 
 
@@ -110,7 +110,7 @@ def test_ties_are_broken_as_lapack_breaks_them(target, dtype, n):
     assert_array_equal(lu_factor(target, a.astype(dtype))[1], [n, *range(2, n + 1)])
 
 
-@pytest.mark.parametrize("n", [3, 13, 32, 65, 129])
+@pytest.mark.parametrize("n", [3, 13, 32, 65, 131, STAGED_ORDER])
 def test_the_pivot_is_the_largest_to_the_last_bit(target, n):
     a = np.eye(n, dtype=np.float32)
     a[:, 0] = 1
@@ -118,7 +118,7 @@ def test_the_pivot_is_the_largest_to_the_last_bit(target, n):
     assert lu_factor(target, a)[1][0] == n - 1
 
 
-@pytest.mark.parametrize("n", [3, 13, 65, 129])
+@pytest.mark.parametrize("n", [3, 13, 65, STAGED_ORDER])
 @pytest.mark.parametrize("columns", [0, 3, 8, 9, 70])
 def test_any_number_of_right_hand_sides(target, n, columns):
     a, b = system("float32", n, columns, batch=(9,))
@@ -136,7 +136,7 @@ def test_one_matrix_with_many_right_hand_sides(target, columns):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
-    ("dtype", "n"), [("float32", 3), ("bfloat16", 17), ("float32", 65), ("float32", 129)]
+    ("dtype", "n"), [("float32", 3), ("bfloat16", 17), ("float32", 65), ("float32", STAGED_ORDER)]
 )
 @pytest.mark.parametrize(("a_batch", "b_batch"), [((), (9,)), ((2,), ()), ((3,), (4, 1)), ((2, 1), (2, 3))])
 def test_batch_axes_broadcast(target, dtype, n, a_batch, b_batch):

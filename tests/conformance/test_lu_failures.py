@@ -9,7 +9,7 @@ from support import matrices
 from support.accuracy import assert_accurate, is_nan, precise
 from support.inverse import invert
 from support.lu import det, lu_factor, lu_ratio, lu_solve, slogdet, solve
-from support.sizes import PATHS, VENDOR_ORDER, on_each_path
+from support.sizes import PATHS, STAGED_ORDER, VENDOR_ORDER, on_each_path
 
 
 def faults(monitor):
@@ -96,7 +96,7 @@ def test_a_pivot_out_of_range_is_a_fault(target, dtype, n):
     assert (x[::5] == inverse @ ones(a)).all()
 
 
-@pytest.mark.parametrize("n", [3, 13, 65, 129])
+@pytest.mark.parametrize("n", [3, 13, 65, STAGED_ORDER])
 def test_a_pivot_may_name_an_earlier_row(target, n):
     b = np.arange(2 * n, dtype=np.float32).reshape(n, 2)
     x, info = lu_solve(target, np.eye(n, dtype=np.float32), np.ones(n, np.int32), b)
@@ -190,7 +190,7 @@ def test_a_solution_that_proves_ill_conditioning_warns(target, dtype, n):
         assert_array_equal(precise(x), b / diagonal[:, None])
 
 
-@pytest.mark.parametrize("n", [3, 13, 129])
+@pytest.mark.parametrize("n", [3, 13, STAGED_ORDER])
 def test_a_shared_singular_matrix_fails_each_of_its_items(target, n):
     a, monitor = np.stack([np.eye(n, dtype=np.float32)] * 3), target.monitor()
     a[2, 1] = 0

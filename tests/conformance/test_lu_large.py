@@ -12,7 +12,7 @@ from support import driver, matrices, run_python
 from support.accuracy import assert_accurate, inverse_ratio, is_nan, norm_inf
 from support.inverse import INV, invert
 from support.lu import SOLVE, lu_factor, lu_ratio, lu_solve, slogdet, solve, solve_ratio
-from support.sizes import VENDOR_ORDER
+from support.sizes import STAGED_ORDER, VENDOR_ORDER
 from support.target import Refused
 
 pytestmark = pytest.mark.slow
@@ -40,7 +40,7 @@ def gaussian(count, n, dtype):
     return matrices.gaussian(np.random.default_rng(n), (count, n, n), dtype).astype(dtype)
 
 
-@pytest.mark.parametrize(("dtype", "n"), [("float32", 300), ("complex64", 193), ("float64", 160)])
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 300), ("complex64", 193), ("float64", 170)])
 def test_blocked(target, dtype, n):
     check_the_family(target, gaussian(2, n, dtype))
 
@@ -91,7 +91,7 @@ def test_a_missing_cusolver_is_named(emulator):
 def test_the_workspace_is_capped(cuda):
     sizes = []
     for count in (10, 100, 10**4, 10**6):
-        a = cuda.described("float32", count, 129, 129)
+        a = cuda.described("float32", count, STAGED_ORDER, STAGED_ORDER)
         sizes.append(cuda.workspace_size(INV, a, a, None))
     assert sizes[0] < sizes[1] < 11 * sizes[0]
     assert max(sizes) < 520 << 20

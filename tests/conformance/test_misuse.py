@@ -11,6 +11,7 @@ from batchla._abi import Launch, Status
 from batchla._inv import InvOptions
 from support.inverse import INV
 from support.matrices import P_INVERSE, P
+from support.sizes import STAGED_ORDER
 from support.target import Refused, Target
 
 
@@ -148,7 +149,10 @@ def test_the_workspace_query_needs_no_data_and_writes_nothing(call):
 
 
 def test_too_small_a_workspace(cuda):
-    a, out = cuda.place(np.eye(129, dtype=np.float32)), cuda.blank((129, 129), "float32")
+    a, out = (
+        cuda.place(np.eye(STAGED_ORDER, dtype=np.float32)),
+        cuda.blank((STAGED_ORDER, STAGED_ORDER), "float32"),
+    )
     size = cuda.workspace_size(INV, a, out, None)
     workspace = cuda.blank((size,), "uint8")
     with pytest.raises(Refused, match=f"TOO_SMALL: launch.workspace_size is {size - 1} bytes; .* {size}"):

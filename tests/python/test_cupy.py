@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import batchla
 from support import matrices
 from support.matrices import P_INVERSE, P
+from support.sizes import STAGED_ORDER
 
 pytestmark = pytest.mark.gpu
 
@@ -21,7 +22,7 @@ def test_negative_strides(cupy):
     assert_array_equal(batchla.inv(cupy.array(P)[:, ::-1]).get(), P_INVERSE[::-1])
 
 
-@pytest.mark.parametrize("n", [3, 129])
+@pytest.mark.parametrize("n", [3, STAGED_ORDER])
 def test_a_capture_defers_its_faults(cupy, n):
     values, inverse = (cupy.array(x) for x in matrices.scaled_permutation(n, "float32"))
     a, out = cupy.zeros_like(values), cupy.zeros_like(values)

@@ -10,10 +10,13 @@ import batchla
 from support import ROOT, matrices, run_python
 from support.accuracy import assert_accurate, inverse_ratio
 from support.matrices import P_INVERSE, P
+from support.sizes import STAGED_ORDER
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64", "complex128"])
-@pytest.mark.parametrize("shape", [(3, 3), (2, 5, 16, 16), (2, 129, 129), (0, 5, 5), (4, 0, 0)])
+@pytest.mark.parametrize(
+    "shape", [(3, 3), (2, 5, 16, 16), (2, STAGED_ORDER, STAGED_ORDER), (0, 5, 5), (4, 0, 0)]
+)
 def test_results_have_the_inputs_kind_and_device(arrays, dtype, shape):
     values = matrices.well_conditioned(np.random.default_rng(0), shape[:-2], shape[-1], dtype)
     a = arrays.make(values)

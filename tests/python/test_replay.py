@@ -17,6 +17,7 @@ import batchla
 from batchla import _call, _replay
 from support import matrices, run_python
 from support.matrices import P_INVERSE, P
+from support.sizes import STAGED_ORDER
 
 SINGULAR, ILL = (np.diag(np.float32([3, x, 5])) for x in (0, 1e-10))
 
@@ -80,7 +81,7 @@ def test_a_replay_gives_what_a_first_call_gives(arrays, replays, name):
 
 
 def test_a_workspace_serves_any_address(arrays, replays):
-    values, inverse = matrices.scaled_permutation(129, "float32")
+    values, inverse = matrices.scaled_permutation(STAGED_ORDER, "float32")
     for start in range(4):
         a = arrays.make(np.pad(values.ravel(), (start, 0)))[start:].reshape(values.shape)
         assert_array_equal(arrays.numpy(batchla.inv(a)), inverse)
@@ -336,7 +337,7 @@ def test_determinism_switched_on_later(tensors):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("errors", ["raise", "defer"])
-@pytest.mark.parametrize("n", [3, 129])
+@pytest.mark.parametrize("n", [3, STAGED_ORDER])
 def test_a_pytorch_capture_begun_later(replays, n, errors):
     values, inverse = (torch.tensor(x, device="cuda") for x in matrices.scaled_permutation(n, "float32"))
     a, graph = values.clone(), torch.cuda.CUDAGraph()
@@ -357,7 +358,7 @@ def test_a_pytorch_capture_begun_later(replays, n, errors):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("errors", ["raise", "defer"])
-@pytest.mark.parametrize("n", [3, 129])
+@pytest.mark.parametrize("n", [3, STAGED_ORDER])
 def test_a_cupy_capture_begun_later(replays, n, errors):
     cupy = importlib.import_module("cupy")
     values, inverse = (cupy.array(x) for x in matrices.scaled_permutation(n, "float32"))

@@ -7,6 +7,7 @@ import torch
 import batchla
 from support import matrices
 from support.matrices import M_INVERSE, P_INVERSE, M, P
+from support.sizes import STAGED_ORDER
 
 
 def test_bfloat16(tensors):
@@ -49,7 +50,7 @@ def test_mixed_devices():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("n", [3, 129])
+@pytest.mark.parametrize("n", [3, STAGED_ORDER])
 def test_a_deferred_call_is_ordered_on_the_current_stream_and_does_not_wait(n):
     values, inverse = (torch.tensor(x, device="cuda") for x in matrices.scaled_permutation(n, "float32"))
     a, stream = torch.zeros_like(values), torch.cuda.Stream()
@@ -64,7 +65,7 @@ def test_a_deferred_call_is_ordered_on_the_current_stream_and_does_not_wait(n):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("n", [3, 129])
+@pytest.mark.parametrize("n", [3, STAGED_ORDER])
 def test_a_graph_defers_its_faults(n):
     values, inverse = (torch.tensor(x, device="cuda") for x in matrices.scaled_permutation(n, "float32"))
     a, graph = values.clone(), torch.cuda.CUDAGraph()

@@ -8,7 +8,7 @@ import torch
 
 import batchla
 from support import functions, run_python
-from support.sizes import VENDOR_ORDER
+from support.sizes import STAGED_ORDER, VENDOR_ORDER
 
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
@@ -53,7 +53,7 @@ EXIT = """
 import os, threading, numpy, torch, batchla
 os.dup2(1, 2)
 host, started = numpy.ones((10**6, 1, 1)), threading.Event()
-a = torch.eye(129, device={device!r}).repeat({batch}, 1, 1)
+a = torch.eye(STAGED_ORDER, device={device!r}).repeat({batch}, 1, 1)
 a[-1] = 0
 
 def forever():
@@ -80,7 +80,10 @@ def test_python_exits_quietly_with_work_in_flight(device):
 def test_a_side_stream_races_with_allocations_on_another(device, tracked):
     """The side stream lags, so its temporaries and workspaces are freed long before they are used."""
     streams, done = torch.get_device_module(device), threading.Event()
-    cases = [(name, 3, 3) for name in functions.FUNCTIONS] + [("inv", 129, 129), ("svd", 300, 5)]
+    cases = [(name, 3, 3) for name in functions.FUNCTIONS] + [
+        ("inv", STAGED_ORDER, STAGED_ORDER),
+        ("svd", 300, 5),
+    ]
     cases = [(name, functions.inputs(name, m, n)) for name, m, n in cases]
     originals = [[torch.tensor(x, device=device) for x in given] for _, given in cases]
     streams.synchronize()

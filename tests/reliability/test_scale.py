@@ -14,6 +14,7 @@ import torch
 import batchla
 from support import functions
 from support.functions import FUNCTIONS, PERIOD
+from support.sizes import STAGED_ORDER
 
 #: The most that any test here takes, with room for the checks.
 GPU_BYTES = 60 << 30
@@ -23,8 +24,9 @@ TINY = [(name, 1, 1, "float32" if name == "index_add" else "float16") for name i
 LARGER = [
     *((name, 32, 32) for name in FUNCTIONS),
     *((name, 3, 3) for name in ("inv", "solve", "svd")),
-    *((name, 129, 129) for name in ("inv", "solve", "lu_factor", "lu_solve", "slogdet")),
+    *((name, STAGED_ORDER, STAGED_ORDER) for name in ("inv", "solve", "lu_factor", "lu_solve", "slogdet")),
     ("svd", 1500, 9),
+    ("svd", 129, 129),
 ]
 
 

@@ -13,6 +13,7 @@ from batchla._svd import PINV, POLAR_FACTOR, SVD
 from . import matrices
 from .indexing import DIAG_EMBED, DIAGONAL, INDEX_ADD, SEARCHSORTED, TAKE
 from .lu import DET, LU_FACTOR, LU_SOLVE, SLOGDET, SOLVE
+from .sizes import STAGED_ORDER
 
 
 class Output(NamedTuple):
@@ -115,7 +116,7 @@ def _index_add(count):
 JOBS = [
     *(_matrix_job(INV, 3, 3, fault) for fault in (SINGULAR, ILL_CONDITIONED, OVERFLOW)),
     _matrix_job(INV, 32, 32, NONFINITE),
-    _matrix_job(INV, 129, 129, SINGULAR),
+    _matrix_job(INV, STAGED_ORDER, STAGED_ORDER, SINGULAR),
     _matrix_job(SOLVE, 3, 3, NONFINITE),
     _matrix_job(SOLVE, 32, 32, SINGULAR),
     Job("solve-shared", SOLVE, _shared_solve),
@@ -138,10 +139,10 @@ JOBS = [
 
 #: Too much work to repeat thousands of times.
 HEAVY_JOBS = [
-    _matrix_job(SOLVE, 129, 129, SINGULAR),
-    _matrix_job(LU_FACTOR, 129, 129, NONFINITE),
-    _matrix_job(LU_SOLVE, 129, 129, BAD_PIVOT),
-    _matrix_job(SLOGDET, 129, 129),
+    _matrix_job(SOLVE, STAGED_ORDER, STAGED_ORDER, SINGULAR),
+    _matrix_job(LU_FACTOR, STAGED_ORDER, STAGED_ORDER, NONFINITE),
+    _matrix_job(LU_SOLVE, STAGED_ORDER, STAGED_ORDER, BAD_PIVOT),
+    _matrix_job(SLOGDET, STAGED_ORDER, STAGED_ORDER),
     _matrix_job(SVD, 5, 300, NONFINITE),
     _matrix_job(PINV, 300, 5, NONFINITE),
     Job("searchsorted-tree", SEARCHSORTED, _search(40_000), 1 << 21),

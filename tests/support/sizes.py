@@ -6,6 +6,9 @@ import pytest
 
 from .matrices import DTYPES
 
+#: From this order, single precision leaves the fused kernels for those that need a workspace.
+STAGED_ORDER = 225
+
 #: One size for each kernel and each way of laying a matrix over its threads.
 PATHS = [
     ("float32", 3),
@@ -14,9 +17,10 @@ PATHS = [
     ("float32", 32),
     ("float32", 65),
     ("float32", 129),
+    ("float32", STAGED_ORDER),
     ("float64", 4),
     ("float64", 24),
-    ("float64", 50),
+    ("float64", 58),
     ("complex64", 3),
     ("complex64", 16),
     ("complex128", 9),
@@ -27,11 +31,11 @@ PATHS = [
 
 #: Both sides of each boundary in the tuning tables. An emulated kernel takes a second to compile.
 EDGES = {
-    "float16": [1, 8, 33, 128],
+    "float16": [1, 8, 33, 128, 200],
     "bfloat16": [2, 12],
-    "float32": [1, 2, 4, 6, 7, 9, 11, 16, 17, 21, 25, 40, 41, 49, 72, 73, 97, 105, 128],
-    "float64": [1, 5, 8, 13, 17, 32, 33, 35, 64, 65, 67, 81, 97, 128, 129],
-    "complex64": [1, 8, 32, 63],
+    "float32": [1, 2, 4, 6, 7, 9, 10, 11, 16, 17, 21, 25, 40, 41, 49, 76, 77, 81, 97, 105, 128, 161, 224],
+    "float64": [1, 5, 8, 13, 17, 32, 33, 35, 54, 55, 64, 65, 67, 81, 97, 113, 129, 160, 161],
+    "complex64": [1, 8, 32, 63, 150],
     "complex128": [1, 4, 5, 17, 33, 96, 97],
 }
 
@@ -49,7 +53,7 @@ def batch_for(n):
 def _at_sizes(is_chosen):
     """Parametrises `target`, `dtype` and `n`: the paths, and those that `is_chosen(target, dtype, n)`."""
     cases = []
-    for name, dtype, n in itertools.product(("cpu", "emulator", "gpu"), DTYPES, range(1, 131)):
+    for name, dtype, n in itertools.product(("cpu", "emulator", "gpu"), DTYPES, range(1, STAGED_ORDER + 1)):
         is_path = (dtype, n) in PATHS
         marks = [] if name == "cpu" else [getattr(pytest.mark, name)]
         marks += [pytest.mark.sanitize] if is_path else [pytest.mark.slow]
@@ -64,7 +68,7 @@ def _is_edge(name, dtype, n):
 
 #: On a GPU every size up to 130 in single and double precision; elsewhere the edges.
 at_every_size = _at_sizes(
-    lambda name, dtype, n: _is_edge(name, dtype, n) or (name == "gpu" and dtype in DTYPES[2:4])
+    lambda name, dtype, n: _is_edge(name, dtype, n) or (name == "gpu" and dtype in DTYPES[2:4] and n <= 130)
 )
 #: The emulator takes only single precision's edges here, since each costs several kernels.
 at_edges = _at_sizes(

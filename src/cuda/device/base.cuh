@@ -80,12 +80,20 @@ INLINE T pick(const T (&values)[COUNT], int index) {
   return value;
 }
 
-// Ends a branch that the compiler must not merge with its like, which it would do by a run-time index.
-template <int NUMBER>
-INLINE void keep_apart() {
+// Calls body(index) in a branch of its own for each of COUNT values, so that the index is a constant there.
+template <int COUNT, int FIRST = 0, class Body>
+INLINE void branch_on(u32 index, Body body) {
+  if constexpr (COUNT == 1) {
+    body(FIRST);
 #ifdef __CUDA_ARCH__
-  asm volatile("// branch %0" ::"n"(NUMBER));
+    // Or the compiler would merge the branches, by a run-time index.
+    asm volatile("// branch %0" ::"n"(FIRST));
 #endif
+  } else if (index < FIRST + COUNT / 2) {
+    branch_on<COUNT / 2, FIRST>(index, body);
+  } else {
+    branch_on<COUNT - COUNT / 2, FIRST + COUNT / 2>(index, body);
+  }
 }
 
 extern __shared__ __align__(16) unsigned char shared_memory[];

@@ -1,41 +1,52 @@
-// Elimination with a matrix's rows in registers. The matrix is cut into PANELS panels of C columns, and each
-// panel is held by G lanes (a whole warp, where there are several): lane l has rows l, l + G, ... in its R
-// slots. Rows never move. Each step writes its update one register to the left, so the pivot column is
-// always a[.][0] and the loop over steps stays rolled: small code, quick to compile.
+// Elimination with a matrix's rows in registers. The columns are dealt, B at a time, to PANELS panels of C
+// columns. Each panel is held by G lanes (a whole warp, where there are several): lane l has rows l, l + G,
+// ... in its R slots. Rows never move.
 //
-// The panel that holds column k leads step k. The others rotate on every step, so a panel's turn comes when
-// its columns are back in their first places.
+// The loop over steps stays rolled, for small code that is quick to compile. A lone panel writes each update
+// one register to the left, so that the pivot column is always a[.][0]. Several work together by round.cuh.
+// Constants: G, PANELS, C, B.
+//
+// A `Method` is a `Panel` that also says:
+//   choose(column), row_in(choice)       which row is the pivot
+//   retire(k, choice)                    that it was
+//   finish_column(k, choice, pivot, m)   turns column k into its multipliers
+//   REPLACES, replacement(r, row, m)     whether another column takes its place, and that one less m
+//   is_done_before(j)                    whether the panel's columns before j need no more updates
 #pragma once
 #include "pivot.cuh"
 
-// The leading 24 bits of a magnitude, rounded up so that only zero gives zero, with ones around them.
-INLINE u32 leading_bits(float x) { return (bit_cast<u32>(x) + 127) | 0x8000007f; }
-INLINE u32 leading_bits(double x) {
+// The leading bits of a magnitude, rounded up so that only zero gives zero, with ones around them: the sign
+// and the bits of `low`.
+INLINE u32 leading_bits(float x, u32 low) { return (bit_cast<u32>(x) + low) | 1u << 31 | low; }
+INLINE u32 leading_bits(double x, u32 low) {
   const u64 bits = bit_cast<u64>(x);
-  return (u32(bits >> 32) + lesser(u32(bits), 1u) + 127) | 0x8000007f;
+  return (u32(bits >> 32) + lesser(u32(bits), 1u) + low) | 1u << 31 | low;
 }
 template <class R>
-INLINE u32 leading_bits(Complex<R> z) {
-  return leading_bits(abs1(z));
+INLINE u32 leading_bits(Complex<R> z, u32 low) {
+  return leading_bits(abs1(z), low);
 }
 
-template <class T, int ROWS, int COLUMNS, int G, int PANELS, int C>
+template <class T, int ROWS, int COLUMNS>
 struct Panel {
+  using Entry = T;
   using Real = RealOf<T>;
   static constexpr int R = ceil_div(ROWS, G), THREADS = G * PANELS, MATRICES = BLOCK / THREADS;
+  using Column = T[R];
   static constexpr int STEPS = lesser(ROWS, COLUMNS);
-  static_assert(G * R <= 128, "a pivot key has 7 bits for the row");
-  static_assert(PANELS == 1 || (G == WARP && MATRICES == 1));
+  // The bits of a pivot key that hold the row.
+  static constexpr u32 ROW_BITS = G * R <= 128 ? 127 : 255;
+  static_assert(G * R <= 256);
+  static_assert(PANELS == 1 || (G == WARP && MATRICES == 1 && C % B == 0));
 
   struct alignas(lesser<int>(2 * sizeof(T), PACK_BYTES)) Step {
     T pivot;
     int row;
   };
 
-  // Between panels: each step's multipliers (two buffers, so that one barrier a step is enough), and the
-  // parts of the row sums.
+  // Between panels: three rounds' multipliers, and the parts of the row sums.
   union alignas(PACK_BYTES) Exchange {
-    T multipliers[2][PANELS > 1 ? R * G : 1];
+    T multipliers[PANELS > 1 ? 3 * B : 1][PANELS > 1 ? R * G : 1];
     Real sums[PANELS][PANELS > 1 ? R * G : 1];
   };
 
@@ -46,7 +57,8 @@ struct Panel {
   };
 
   Storage& storage;
-  const int lane = threadIdx.x % G, group = threadIdx.x / G, thread = threadIdx.x % THREADS;
+  const int lane = threadIdx.x % G, thread = threadIdx.x % THREADS;
+  const int group = PANELS > 1 ? warp_index() : threadIdx.x / G;
   const int matrix = PANELS > 1 ? 0 : group, panel = PANELS > 1 ? group : 0;
   u32 tags[R];  // the complement of a slot's row, and 0 once that has been a pivot
   T a[R][C];
@@ -57,25 +69,25 @@ struct Panel {
 
   INLINE int row_of(int r) const { return r * G + lane; }
   INLINE bool has_row(int r) const { return (r + 1) * G <= ROWS || row_of(r) < ROWS; }
-  INLINE bool has_column(int j) const { return (PANELS - 1) * C + j < COLUMNS || panel * C + j < COLUMNS; }
+  INLINE int column_of(int j) const { return j / B * B * PANELS + panel * B + j % B; }
+  INLINE bool has_column(int j) const { return (j / B + 1) * B * PANELS <= COLUMNS || column_of(j) < COLUMNS; }
   INLINE bool is_live(int r) const { return tags[r] != 0; }
-  INLINE bool leads(int k) const { return PANELS == 1 || u32(k - panel * C) < C; }
+  INLINE bool leads(u32 k) const { return PANELS == 1 || k / B % PANELS == panel; }
   INLINE Step& step(int k) const { return storage.steps[k][matrix]; }
-  INLINE T& multiplier(int k, int r) const { return storage.exchange.multipliers[k % 2][row_of(r)]; }
   INLINE void synchronize() const { PANELS > 1 ? __syncthreads() : __syncwarp(); }
 
   // Fills the registers, with zeros past the matrix's edges, and gives each row's weighted sum.
   template <class Tile>
   INLINE void read(Tile& tile, Real (&sums)[R]) {
     using S = typename Tile::Element;
-    constexpr int WIDTH = lesser(Tile::READ_WIDTH, pack_width<S>(C));
+    constexpr int WIDTH = lesser(Tile::READ_WIDTH, pack_width<S>(PANELS > 1 ? B : C));
     constexpr Real WEIGHT = norm_weight<Real>(COLUMNS);
     UNROLL for (int r = 0; r < R; ++r) {
-      const S* row = tile.matrix(matrix) + row_of(r) * Tile::ROW_PITCH + panel * C;
+      const S* row = tile.matrix(matrix) + row_of(r) * Tile::ROW_PITCH;
       sums[r] = 0;
       UNROLL for (int j = 0; j < C; j += WIDTH) {
         S entries[WIDTH] = {};
-        if (has_row(r) && has_column(j)) read_packed<WIDTH>(entries, row + j);
+        if (has_row(r) && has_column(j)) read_packed<WIDTH>(entries, row + column_of(j));
         UNROLL for (int v = 0; v < WIDTH; ++v) {
           a[r][j + v] = widen(entries[v]);
           sums[r] = plus_quick_modulus(sums[r], a[r][j + v], WEIGHT);
@@ -83,7 +95,7 @@ struct Panel {
       }
       if (is_sound<T>(sums[r]) || !has_row(r)) continue;
       sums[r] = 0;
-      NO_UNROLL for (int j = 0; j < C && has_column(j); ++j) sums[r] = plus_modulus(sums[r], widen(row[j]), WEIGHT);
+      NO_UNROLL for (int j = 0; j < C && has_column(j); ++j) sums[r] = plus_modulus(sums[r], widen(row[column_of(j)]), WEIGHT);
     }
     add_across_panels(sums);
   }
@@ -106,21 +118,23 @@ struct Panel {
     return group_max<G>(largest);
   }
 
-  // This lane's bid for the pivot: the row packed under the magnitude, so that an integer maximum decides.
-  INLINE u32 bid() const {
-    u32 key = 0;
-    UNROLL for (int r = 0; r < R; ++r) key = greater(key, leading_bits(a[r][0]) & tags[r]);
-    return key;
+  INLINE void copy_column(Column& column, int j) const {
+    UNROLL for (int r = 0; r < R; ++r) column[r] = a[r][j];
   }
 
-  // A live row whose leading entry is the largest, to within 2^-13.
-  INLINE int find_pivot() const { return ~group_max<G>(bid()) & 127; }
+  // A live row whose entry is the largest, to within 2^-12. Each bid has the row packed under the magnitude,
+  // so that an integer maximum decides.
+  INLINE int find_pivot(const Column& column) const {
+    u32 bid = 0;
+    UNROLL for (int r = 0; r < R; ++r) bid = greater(bid, leading_bits(column[r], ROW_BITS) & tags[r]);
+    return ~group_max<G>(bid) & ROW_BITS;
+  }
 
   // LAPACK's choice: the largest exactly, and among equals the first by `place`, the order that swapping
   // would have left the rows in. Gives the row plus 256 times its place.
-  INLINE int find_exact_pivot(const int (&place)[R]) const {
+  INLINE int find_exact_pivot(const Column& column, const int (&place)[R]) const {
     Real sizes[R];
-    UNROLL for (int r = 0; r < R; ++r) sizes[r] = is_live(r) ? abs1(a[r][0]) : 0;
+    UNROLL for (int r = 0; r < R; ++r) sizes[r] = is_live(r) ? abs1(column[r]) : 0;
     const Real best = largest(sizes);
     u32 key = 0;
     UNROLL for (int r = 0; r < R; ++r) {
@@ -133,38 +147,49 @@ struct Panel {
     UNROLL for (int r = 0; r < R; ++r) tags[r] = row_of(r) == row ? 0 : tags[r];
   }
 
-  // Entry j of `row`, on every lane.
-  INLINE T entry(u32 row, int j) const {
-    T column[R];
-    UNROLL for (int r = 0; r < R; ++r) column[r] = a[r][j];
-    return from_lane<G>(pick(column, row / G), row % G);
+  // The entry in `row`, on every lane.
+  INLINE T entry(const Column& column, u32 row) const { return from_lane<G>(pick(column, row / G), row % G); }
+
+  // A lone panel's step on its first WIDTH columns, which gives the next one's choice: that search then overlaps the
+  // update.
+  template <int WIDTH, class Method>
+  static INLINE int take_step(Method& method, int k, int choice) {
+    const int row = method.row_in(choice);
+    auto& a = method.a;
+    method.retire(k, choice);
+    method.with_row(row, [&](auto pivot_row) {
+      Column m;
+      method.copy_column(m, 0);
+      method.finish_column(k, choice, pivot_row(0), m);
+      UNROLL for (int j = 1; j < WIDTH; ++j) {
+        const T above = pivot_row(j);
+        UNROLL for (int r = 0; r < R; ++r) a[r][j - 1] = minus_product(a[r][j], m[r], above);
+      }
+      UNROLL for (int r = 0; r < R; ++r) a[r][WIDTH - 1] = method.replacement(r, row, m[r]);
+      choice = first_choice(method);
+    });
+    return choice;
   }
 
-  // Calls `body` with a function that gives the entries of `row` in this panel.
+  template <class Method>
+  static INLINE int first_choice(const Method& method) {
+    Column column;
+    method.copy_column(column, 0);
+    return method.choose(column);
+  }
+
+  // Calls `body` with a function that gives the entries of `row`.
   template <class Body>
   INLINE void with_row(u32 row, Body body) {
-    if constexpr (G == WARP) with_slot(from_lane<WARP>(row / G, 0), row, body);
-    else body([&](int j) { return entry(row, j); });
-  }
-
-  // Subtracts m[r] times the pivot row p(.) from each row. Column 0 drops out; column WIDTH - 1 is free.
-  template <int WIDTH = C, class PivotRow>
-  INLINE void eliminate(const T (&m)[R], PivotRow p) {
-    UNROLL for (int j = 1; j < WIDTH; ++j) {
-      const T pivot_entry = p(j);
-      UNROLL for (int r = 0; r < R; ++r) a[r][j - 1] = minus_product(a[r][j], m[r], pivot_entry);
-    }
-  }
-
- private:
-  // Where the whole warp agrees on the slot, one branch takes the place of a select for each entry.
-  template <int SLOT = 0, class Body>
-  INLINE void with_slot(u32 slot, u32 row, Body body) {
-    if (SLOT == R - 1 || slot == SLOT) {
-      body([&](int j) { return from_lane<G>(a[SLOT][j], row); });
-      keep_apart<SLOT>();
-    } else if constexpr (SLOT < R - 1) {
-      with_slot<SLOT + 1>(slot, row, body);
+    if constexpr (G == WARP) {
+      // The whole warp agrees on the slot, so one branch takes the place of a select for each entry.
+      branch_on<R>(from_lane<WARP>(row / G, 0), [&](int slot) { body([&](int j) { return from_lane<G>(a[slot][j], row); }); });
+    } else {
+      body([&](int j) {
+        Column column;
+        copy_column(column, j);
+        return entry(column, row);
+      });
     }
   }
 };

@@ -13,6 +13,9 @@ INLINE T from_lane(T value, int source) {
   else return __shfl_sync(ALL_LANES, value, source, G);
 }
 
+// The shuffle tells the compiler that a warp's lanes agree on it, and so on every branch that depends on it.
+INLINE int warp_index() { return from_lane<WARP>(int(threadIdx.x / WARP), 0); }
+
 // Every lane of the group gets the same result, bit for bit, if `combine` commutes.
 template <int G, class T, class Combine>
 INLINE T group_reduce(T value, Combine combine) {

@@ -4,10 +4,10 @@
 // is left unscaled, so at the end the row that was pivot k, divided by that pivot, is row k of the inverse,
 // and column k belongs at that row's original index.
 #include "inverse.cuh"
-#include "panel.cuh"
+#include "round.cuh"
 #include "tile.cuh"
 
-using Rows = Panel<T, N, N, G, PANELS, C>;
+using Rows = Panel<T, N, N>;
 using Matrices = Tile<Stored, Rows::MATRICES, N, N, N>;
 constexpr int R = Rows::R;
 
@@ -17,40 +17,32 @@ struct Storage {
   unsigned char step_of_row[N][Rows::MATRICES];
 };
 
-// What each row must lose of the pivot row, which itself loses nothing.
-INLINE void find_multipliers(Rows& rows, int k, int row, T pivot, T (&m)[R]) {
-  const T scale = reciprocal(pivot);
-  UNROLL for (int r = 0; r < R; ++r) m[r] = rows.row_of(r) == row ? T{} : rows.a[r][0] * scale;
-  if (rows.lane == 0) rows.step(k) = {pivot, row};
-}
+struct GaussJordan : Rows {
+  using Rows::Rows;
+  static constexpr bool REPLACES = true;
 
-// A lone panel is given its pivot `row`, and leaves the next one there: that search then overlaps the update.
-INLINE void step(Rows& rows, int k, int& row) {
-  T m[R];
-  if constexpr (PANELS > 1) {
-    if (rows.leads(k)) {
-      row = rows.find_pivot();
-      find_multipliers(rows, k, row, rows.entry(row, 0), m);
-      UNROLL for (int r = 0; r < R; ++r) rows.multiplier(k, r) = m[r];
-    }
-    __syncthreads();
-    row = rows.step(k).row;
-    UNROLL for (int r = 0; r < R; ++r) m[r] = rows.multiplier(k, r);
+  INLINE int choose(const Column& column) const { return find_pivot(column); }
+  static INLINE int row_in(int choice) { return choice; }
+  INLINE void retire(int, int row) { Rows::retire(row); }
+  static INLINE bool is_done_before(int) { return false; }
+  INLINE T replacement(int r, int row, T m) const { return row_of(r) == row ? from_real<T>(1) : -m; }
+
+  // What each row must lose of the pivot row, which itself loses nothing.
+  INLINE void finish_column(int k, int row, T pivot, Column& m) const {
+    const T scale = reciprocal(pivot);
+    UNROLL for (int r = 0; r < R; ++r) m[r] = row_of(r) == row ? T{} : m[r] * scale;
+    if (lane == 0) step(k) = {pivot, row};
   }
-  rows.retire(row);
-  rows.with_row(row, [&](auto pivot_row) {
-    const T leading = pivot_row(0);
-    if (PANELS == 1) find_multipliers(rows, k, row, leading, m);
-    T last[R];
-    UNROLL for (int r = 0; r < R; ++r) {
-      const T of_inverse = rows.row_of(r) == row ? from_real<T>(1) : -m[r];
-      last[r] = rows.leads(k) ? of_inverse : minus_product(rows.a[r][0], m[r], leading);
+
+  INLINE void run() {
+    if constexpr (PANELS == 1) {
+      int row = first_choice(*this);
+      NO_UNROLL for (int k = 0; k < N; ++k) row = take_step<C>(*this, k, row);
+    } else {
+      Rounds<GaussJordan>{*this}.run();
     }
-    rows.eliminate(m, pivot_row);
-    UNROLL for (int r = 0; r < R; ++r) rows.a[r][C - 1] = last[r];
-    if (PANELS == 1) row = rows.find_pivot();
-  });
-}
+  }
+};
 
 // Scales and unscrambles the inverse into the tile.
 INLINE Verdict finish(Rows& rows, Storage& storage, Real a_norm) {
@@ -70,9 +62,9 @@ INLINE Verdict finish(Rows& rows, Storage& storage, Real a_norm) {
   }
   UNROLL for (int j = 0; j < C; ++j) {
     if (!rows.has_column(j)) continue;
-    const int column = rows.step(rows.panel * C + j).row;
+    const int column = rows.step(rows.column_of(j)).row;
     UNROLL for (int r = 0; r < R; ++r) {
-      const T x = rows.a[r][(j + PANELS * C - N) % C] * scale[r];
+      const T x = rows.a[r][j] * scale[r];
       sums[r] = IS_COMPLEX<T> ? plus_quick_modulus(sums[r], x, WEIGHT) : plus_result<Stored>(sums[r], x, WEIGHT);
       if (rows.has_row(r)) result_row[r][column] = narrow<Stored>(x);
     }
@@ -81,7 +73,7 @@ INLINE Verdict finish(Rows& rows, Storage& storage, Real a_norm) {
     if (is_sound<T>(sums[r]) || !rows.has_row(r)) continue;
     sums[r] = 0;
     NO_UNROLL for (int j = 0; j < C && rows.has_column(j); ++j) {
-      sums[r] = plus_modulus(sums[r], widen(result_row[r][rows.step(rows.panel * C + j).row]), WEIGHT);
+      sums[r] = plus_modulus(sums[r], widen(result_row[r][rows.step(rows.column_of(j)).row]), WEIGHT);
     }
   }
   breakdown.merge_group<G>();
@@ -96,12 +88,11 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   Storage& storage = shared<Storage>();
   const i64 first = i64(blockIdx.x) * Rows::MATRICES;
   storage.tile.load(args.batch, args.a, first);
-  Rows rows(storage.rows);
+  GaussJordan rows(storage.rows);
   Real sums[R];
   rows.read(storage.tile, sums);
   const Real a_norm = rows.largest(sums);
-  int row = rows.find_pivot();
-  NO_UNROLL for (int k = 0; k < N; ++k) step(rows, k, row);
+  rows.run();
   const Verdict verdict = finish(rows, storage, a_norm);
   storage.tile.store(args.batch, args.out, first);
   if (rows.thread == 0) args.publish(verdict, first + rows.matrix);

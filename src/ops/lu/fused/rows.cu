@@ -4,15 +4,15 @@
 // multipliers in the others. It goes to shared memory, with its rows in their original order.
 #include "columns.cuh"
 #include "determinant.cuh"
-#include "panel.cuh"
+#include "round.cuh"
 #include "tile.cuh"
 
-using Rows = Panel<T, M, N, G, PANELS, C>;
+using Rows = Panel<T, M, N>;
 constexpr int R = Rows::R, MATRICES = Rows::MATRICES;
 using Outputs = Tile<Stored, MATRICES, M, N, N>;
 
 // The rows shorten as steps go by. A lone panel follows that with loops of this many widths.
-constexpr int PHASES = PANELS == 1 ? lesser(4, ceil_div(STEPS, 4)) : 1;
+constexpr int PHASES = lesser(4, ceil_div(STEPS, 4));
 
 struct Storage {
   union {
@@ -25,16 +25,18 @@ struct Storage {
 };
 
 struct Factors : Rows {
+  static constexpr bool REPLACES = false;
   T* columns;
   int place[R];        // where swapping would have moved each row
   int inversions = 0;  // this lane's share of the permutation's
+  int finished = 0;    // columns of this panel
 
   INLINE Factors(::Storage& all) : Rows(all.rows), columns(all.columns[TASK == DETERMINANT ? 0 : matrix]) {
     UNROLL for (int r = 0; r < R; ++r) place[r] = row_of(r);
   }
 
   // Only `lu_factor` shows its pivots, so only it pays for LAPACK's choice among near ties.
-  INLINE int choose() const { return TASK == FACTOR ? find_exact_pivot(place) : find_pivot(); }
+  INLINE int choose(const Column& column) const { return TASK == FACTOR ? find_exact_pivot(column, place) : find_pivot(column); }
   static INLINE int row_in(int choice) { return TASK == FACTOR ? choice & 255 : choice; }
 
   INLINE void retire(int k, int choice) {
@@ -48,70 +50,34 @@ struct Factors : Rows {
     if (TASK != DETERMINANT && has_row(r)) columns[k * M + row_of(r)] = value;
   }
 
-  INLINE void finish_column(int k, int choice, T pivot, T (&m)[R]) const {
+  INLINE void finish_column(int k, int choice, T pivot, Column& m) {
     const Divisor<T> divisor(pivot);
     UNROLL for (int r = 0; r < R; ++r) {
-      m[r] = is_live(r) ? divisor.divide(a[r][0]) : T{};
-      save(k, r, is_live(r) ? m[r] : a[r][0]);
+      const T entry = m[r];
+      m[r] = is_live(r) ? divisor.divide(entry) : T{};
+      save(k, r, is_live(r) ? m[r] : entry);
     }
     if (lane == 0) step(k) = {pivot, choice};
+    ++finished;
   }
 
-  // Leaves the next step's pivot in `choice`: that search then overlaps the update.
-  template <int WIDTH>
-  INLINE void step_alone(int k, int& choice) {
-    retire(k, choice);
-    with_row(row_in(choice), [&](auto pivot_row) {
-      T m[R];
-      finish_column(k, choice, pivot_row(0), m);
-      eliminate<WIDTH>(m, pivot_row);
-      choice = choose();
-    });
-  }
-
-  INLINE void step_together(int k) {
-    T m[R];
-    if (leads(k)) {
-      const int choice = choose();
-      Rows::retire(row_in(choice));
-      finish_column(k, choice, entry(row_in(choice), 0), m);
-      UNROLL for (int r = 0; r < R; ++r) multiplier(k, r) = m[r];
-    }
-    __syncthreads();
-    const int choice = step(k).row;
-    retire(k, choice);
-    if (k >= (panel + 1) * C) return;
-    UNROLL for (int r = 0; r < R; ++r) m[r] = multiplier(k, r);
-    with_row(row_in(choice), [&](auto pivot_row) { rotate(m, pivot_row); });
-  }
-
-  template <class PivotRow>
-  INLINE void rotate(const T (&m)[R], PivotRow pivot_row) {
-    const T leading = pivot_row(0);
-    T last[R];
-    UNROLL for (int r = 0; r < R; ++r) last[r] = minus_product(a[r][0], m[r], leading);
-    eliminate(m, pivot_row);
-    UNROLL for (int r = 0; r < R; ++r) a[r][C - 1] = last[r];
-  }
+  INLINE bool is_done_before(int j) const { return j < C ? finished >= j : column_of(finished) >= N; }
+  static INLINE T replacement(int, int, T) { return {}; }
 
   template <int PHASE = 0>
   INLINE void run_phases(int choice) {
     constexpr int FIRST = PHASE * STEPS / PHASES, END = (PHASE + 1) * STEPS / PHASES;
-    NO_UNROLL for (int k = FIRST; k < END; ++k) {
-      if constexpr (PANELS == 1) step_alone<C - FIRST>(k, choice);
-      else step_together(k);
-    }
+    NO_UNROLL for (int k = FIRST; k < END; ++k) choice = take_step<C - FIRST>(*this, k, choice);
     if constexpr (PHASE + 1 < PHASES) run_phases<PHASE + 1>(choice);
   }
 
   INLINE Info factor(Real a_norm) {
-    run_phases(choose());
+    if constexpr (PANELS == 1) run_phases(first_choice(*this));
+    else Rounds<Factors>{*this}.run();
     // A wide matrix has columns of U left over.
-    NO_UNROLL for (int k = STEPS; k < N; ++k) {
-      UNROLL for (int r = 0; r < R; ++r) {
-        if (leads(k)) save(k, r, a[r][0]);
-      }
-      rotate({}, [](int) { return T{}; });
+    UNROLL for (int e = 0; e < (STEPS < N ? C * R : 0); ++e) {
+      const int k = PANELS == 1 ? STEPS + e / R : column_of(e / R);
+      if (k >= STEPS && k < N) save(k, e % R, a[e % R][e / R]);
     }
     synchronize();
     Breakdown breakdown;
@@ -140,7 +106,7 @@ INLINE void write_factors(const Arguments& args, Factors& f, Outputs& tile, Real
   Real sums[R] = {};
   UNROLL for (int r = 0; r < R; ++r) {
     UNROLL for (int j = 0; j < C; ++j) {
-      f.a[r][j] = f.has_row(r) && f.has_column(j) ? f.columns[(f.panel * C + j) * M + f.row_of(r)] : T{};
+      f.a[r][j] = f.has_row(r) && f.has_column(j) ? f.columns[f.column_of(j) * M + f.row_of(r)] : T{};
       sums[r] = plus_result<Stored>(sums[r], f.a[r][j], WEIGHT);
     }
   }
@@ -149,9 +115,9 @@ INLINE void write_factors(const Arguments& args, Factors& f, Outputs& tile, Real
   const bool kept = keeps_factors(info);
   __syncthreads();
   UNROLL for (int r = 0; r < R; ++r) {
-    Stored* row = tile.matrix(f.matrix) + f.place[r] * Outputs::ROW_PITCH + f.panel * C;
+    Stored* row = tile.matrix(f.matrix) + f.place[r] * Outputs::ROW_PITCH;
     UNROLL for (int j = 0; j < C; ++j) {
-      if (f.has_row(r) && f.has_column(j)) row[j] = kept ? narrow<Stored>(f.a[r][j]) : not_a_number<Stored>();
+      if (f.has_row(r) && f.has_column(j)) row[f.column_of(j)] = kept ? narrow<Stored>(f.a[r][j]) : not_a_number<Stored>();
     }
   }
   tile.store(args.batch, args.out, first);

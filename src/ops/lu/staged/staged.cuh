@@ -30,9 +30,6 @@ struct Arguments : Operands {
 // Mirrors the constants in mod.rs.
 enum Flag { CLEAN = 1, SCALE_ROWS = 2, GIVEN = 4, GATHER = 8, SUBSTITUTE = 16, SCATTER = 32, CONJUGATE = 64 };
 
-// The shuffle tells the compiler that a warp's lanes agree on it, and so on every branch that depends on it.
-INLINE int warp_index() { return from_lane<WARP>(int(threadIdx.x / WARP), 0); }
-
 // Calls body(i, j, element, exists) over the ROWS x COLUMNS tile of `matrix` at (top, left), with
 // neighbouring threads on neighbouring elements. Those from `rows` or `columns` on do not exist.
 template <int ROWS, int COLUMNS, class S, class Body>
