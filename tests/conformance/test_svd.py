@@ -17,6 +17,7 @@ EDGES = [
     *[("float64", *shape) for shape in [(4, 4), (5, 4), (17, 17), (128, 128)]],
     ("complex64", 4, 4),
     ("complex64", 32, 32),
+    ("complex64", 65, 66),
     ("complex128", 3, 3),
     ("complex128", 130, 33),
     ("float16", 2, 2),
@@ -24,10 +25,14 @@ EDGES = [
     ("bfloat16", 3, 5),
     ("bfloat16", 40, 12),
 ]
-_SHAPES = [(n, n) for n in (1, 2, 4, 5, 8, 13, 16, 24, 25, 21, 31, 32, 36, 37, 48, 63, 64, 69, 96, 97, 128)]
+_SHAPES = [
+    (n, n) for n in (1, 2, 4, 5, 8, 11, 13, 16, 24, 25, 21, 31, 32, 36, 37, 48, 63, 64, 66, 73, 96, 97, 128)
+]
 _SHAPES += [(2, 33), (64, 32), (65, 32), (128, 64), (64, 129), (256, 32), (1030, 64), (200, 100), (65, 131)]
 MORE = [(dtype, *shape) for dtype in matrices.DTYPES[2:] for shape in _SHAPES]
 MORE += [(dtype, *shape) for dtype in matrices.DTYPES[:2] for shape in [(64, 64), (300, 17), (129, 129)]]
+MORE += [("float32", *shape) for shape in [(161, 161), (256, 256), (512, 256), (257, 257)]]
+MORE += [("float64", 384, 256), ("complex64", 225, 384), ("complex128", 192, 192)]
 
 
 def batch_for(m, n):
@@ -55,7 +60,13 @@ def test_accuracy_at_the_edges(target, dtype, m, n):
 @cases(
     [("float32", 3, 2), ("complex64", 2, 4), ("float32", 8, 9), ("float16", 21, 5), ("complex64", 9, 300)],
     svd.VENDOR_PATHS,
-    [("float32", 1100, 33), ("float64", 40, 64), ("float32", 120, 70), ("float64", 1, 21)],
+    [
+        ("float32", 1100, 33),
+        ("float64", 40, 64),
+        ("float32", 120, 70),
+        ("float64", 1, 21),
+        ("complex128", 65, 150),
+    ],
 )
 def test_full_factors(target, dtype, m, n):
     names, a = svd.kinds(m, n, dtype, few=max(m, n) > 100)

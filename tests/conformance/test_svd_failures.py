@@ -33,7 +33,9 @@ def test_nan_and_inf_fail_alone(target, dtype, m, n):
 
 
 @pytest.mark.sanitize
-@svd.cases([("float32", 3, 2), ("float32", 8, 9), ("float64", 32, 2), ("complex64", 9, 300)])
+@svd.cases(
+    [("float32", 3, 2), ("float32", 8, 9), ("float64", 32, 2), ("float64", 67, 65), ("complex64", 9, 300)]
+)
 def test_a_failure_spoils_the_whole_of_a_full_factor(target, dtype, m, n):
     a = svd.random(1, (2, m, n), dtype)
     a[0, 0, 0], a[1, 1:] = np.nan, 0

@@ -11,7 +11,13 @@ from support.svd import adjoint, cases, on_each_path, polar, pseudo_invert
 on_square_paths = cases(
     [("float32", 2, 2), ("float32", 3, 3), ("float64", 4, 4), ("float16", 11, 11)],
     [("float32", 130, 130), ("float32", 193, 193), ("float64", 129, 129)],
-    [("float32", 1, 1), ("float32", 64, 64), ("float64", 100, 100)],
+    [
+        ("float32", 1, 1),
+        ("float32", 64, 64),
+        ("float64", 100, 100),
+        ("float32", 257, 257),
+        ("float64", 257, 257),
+    ],
 )
 
 
@@ -91,6 +97,7 @@ def test_a_reflection_gives_up_its_smallest_value(target):
         ("float16", 11, 11),
         ("float32", 34, 34),
         ("float32", 70, 70),
+        ("float64", 66, 66),
         ("float32", 300, 40),
         ("complex64", 9, 300),
     ]

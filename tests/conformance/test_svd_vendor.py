@@ -40,7 +40,7 @@ print(len(pairs))
 @pytest.mark.slow
 @pytest.mark.emulator
 @pytest.mark.parametrize(
-    ("dtype", "shape", "results"), [("float32", (193, 193), 5), ("complex128", (65, 70), 3)]
+    ("dtype", "shape", "results"), [("float32", (257, 257), 5), ("complex128", (65, 200), 3)]
 )
 def test_the_kernels_around_cusolver(dtype, shape, results):
     assert run_python(CHECKS.format(dtype=dtype, shape=shape)) == str(results)

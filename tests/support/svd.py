@@ -15,16 +15,19 @@ PATHS = [
     ("float32", 8, 9),  # pairs of columns, several matrices in a warp
     ("float16", 21, 5),
     ("complex128", 20, 19),  # several warps
+    ("float64", 70, 65),  # blocks of columns
     ("float64", 300, 3),  # a QR first
     ("complex64", 9, 300),  # in two levels
 ]
-#: On a GPU, these run on cuSOLVER, but for the first, which is near the top of our own range.
+#: On a GPU, the tall ones run on cuSOLVER. The others run in blocks, unless they are very few.
 VENDOR_PATHS = [
-    ("float32", 140, 130),
+    ("float32", 140, 65),
     ("float32", 200, 193),
     ("complex64", 66, 150),
+    ("complex64", 130, 140),
     ("float64", 129, 135),
-    ("complex128", 70, 65),
+    ("float64", 390, 65),
+    ("complex128", 65, 200),
 ]
 
 

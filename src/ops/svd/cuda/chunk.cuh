@@ -48,21 +48,24 @@ INLINE int my_column() { return threadIdx.x % LANES; }
 INLINE int my_group() { return threadIdx.x / LANES; }
 INLINE int row_of(int slot) { return slot * GROUPS + my_group(); }
 
-// This thread's first pack of a chunk's reflectors. Its others follow BLOCK packs apart.
-INLINE Pack<T, PACK>* my_reflectors(const Arguments& args, u32 number) {
-  return reinterpret_cast<Pack<T, PACK>*>(args.reflectors + i64(number) * (BLOCK * SLOTS)) + threadIdx.x;
+// A chunk's reflectors: every thread's first pack, then every thread's second, and so on.
+INLINE Pack<T, PACK>* reflectors_of(const Arguments& args, u32 number) {
+  return reinterpret_cast<Pack<T, PACK>*>(args.reflectors + i64(number) * (BLOCK * SLOTS));
 }
 
-// plan.rs knows this struct's size. Steps alternate between the two copies.
+// The reflectors that `expand` has in shared memory at a time.
+constexpr int STAGE = lesser<int>(LANES, greater<int>(16384 / (GROUPS * SLOTS * sizeof(T)), 1));
+
+// plan.rs knows this struct's size. Steps alternate between the two copies of `sums` and of `columns`.
 struct Storage {
-  struct Step {
-    alignas(PACK_BYTES) T column[GROUPS][SLOTS + PACK];
-    T partial[PARTS][LANES], head[LANES];
-  };
   union {
-    Step steps[2];
+    alignas(PACK_BYTES) T columns[2][GROUPS][SLOTS + PACK];
+    Pack<T, PACK> reflectors[SLOTS / PACK][GROUPS][STAGE];
     T piece[LANES][PIECE_ROWS + greater(WARP / LANES, 1)];
   };
+  struct Sums {
+    T partial[PARTS][LANES], head[LANES];
+  } sums[2];
   BlockScratch scratch;
 };
 
@@ -91,18 +94,24 @@ INLINE void rearrange(T (&values)[SLOTS], Storage& storage) {
   }
 }
 
-// Gives each thread its group's part of column k.
-INLINE void broadcast(T (&x)[SLOTS], const T (&mine)[SLOTS], int k, Storage::Step& step) {
-  if (my_column() == k) write_packed<PACK>(step.column[my_group()], mine);
-  if (LANES <= WARP) __syncwarp();
-  else __syncthreads();
-  read_packed<PACK>(x, step.column[my_group()]);
+// Below, x(p) is pack p of this group's part of a reflector. It is read from shared memory for each use, which
+// leaves registers for more blocks.
+template <class Reflector>
+INLINE void reflect(T (&y)[SLOTS], T multiple, Reflector x) {
+  UNROLL for (int s = 0; s < SLOTS; s += PACK) {
+    const Pack<T, PACK> pack = x(s / PACK);
+    UNROLL for (int e = 0; e < PACK; ++e) y[s + e] = minus_product(y[s + e], multiple, pack.at[e]);
+  }
 }
 
 // Begins x^H y over the chunk's rows, for each column y. It is a barrier.
-INLINE void start_overlaps(const T (&x)[SLOTS], const T (&y)[SLOTS], Storage::Step& step) {
+template <class Reflector>
+INLINE void start_overlaps(Reflector x, const T (&y)[SLOTS], Storage::Sums& step) {
   T sums[2] = {};
-  UNROLL for (int s = 0; s < SLOTS; ++s) sums[s % 2] = plus_overlap(sums[s % 2], x[s], y[s]);
+  UNROLL for (int s = 0; s < SLOTS; s += PACK) {
+    const Pack<T, PACK> pack = x(s / PACK);
+    UNROLL for (int e = 0; e < PACK; ++e) sums[(s + e) % 2] = plus_overlap(sums[(s + e) % 2], pack.at[e], y[s + e]);
+  }
   T sum = sums[0] + sums[1];
   UNROLL for (int distance = LANES; distance < WARP; distance *= 2) {
     sum = sum + from_lane<WARP>(sum, threadIdx.x % WARP ^ distance);
@@ -111,7 +120,7 @@ INLINE void start_overlaps(const T (&x)[SLOTS], const T (&y)[SLOTS], Storage::St
   __syncthreads();
 }
 
-INLINE T overlap_with(int column, const Storage::Step& step) {
+INLINE T overlap_with(int column, const Storage::Sums& step) {
   T sum = step.partial[0][column];
   UNROLL for (int part = 1; part < PARTS; ++part) sum = sum + step.partial[part][column];
   return sum;

@@ -1,6 +1,7 @@
 // Multiplies each chunk's rows of the next level's L by its Q, LANES columns to a block. In a full L, the
 // columns that the next level lacks are each chunk's own further columns of Q, and zero elsewhere.
 #include "chunk.cuh"
+#include "tile.cuh"
 
 // A reflection's intermediate values can exceed its result's norm, which for the pseudo-inverse is anything.
 constexpr Real HEADROOM = 4;
@@ -11,12 +12,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   const Chunk chunk(args, number);
   const i64 column = i64(blockIdx.x % panels) * LANES + my_column();
 
-  T w[SLOTS], y[SLOTS];
-  const Pack<T, PACK>* from = my_reflectors(args, number);
-  UNROLL for (int s = 0; s < SLOTS; s += PACK) {
-    const Pack<T, PACK> pack = from[s / PACK * BLOCK];
-    UNROLL for (int e = 0; e < PACK; ++e) w[s + e] = pack.at[e];
-  }
+  T y[SLOTS];
   const Matrix<T> inner = args.part.matrix(args.inner, chunk.item);
   const i64 own = column - args.inner_columns - (chunk.start - chunk.index * N);
   const int unit_row = own >= 0 && own < chunk.rows - N ? N + own : -1;
@@ -29,13 +25,20 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   // A failed matrix arrives as NaN, which the first reflection then spreads over every column.
   if (!is_finite(*inner.at(chunk.index * N, 0))) y[0] = not_a_number<T>();
 
-  NO_UNROLL for (int k = N - 1; k >= 0; --k) {
-    Storage::Step& step = storage.steps[k % 2];
-    T x[SLOTS];
-    broadcast(x, w, k, step);
-    start_overlaps(x, y, step);
-    const T multiple = overlap_with(my_column(), step);
-    UNROLL for (int s = 0; s < SLOTS; ++s) y[s] = minus_product(y[s], multiple, x[s]);
+  NO_UNROLL for (int first = (N - 1) / STAGE * STAGE; first >= 0; first -= STAGE) {
+    __syncthreads();
+    constexpr int PACKS = SLOTS / PACK * GROUPS * STAGE;
+    const Pack<T, PACK>* from = reflectors_of(args, number) + first;
+    UNROLL for (int start = 0; start < PACKS; start += BLOCK) {
+      const u32 p = start + threadIdx.x;
+      if (p < PACKS) start_copy(storage.reflectors[0][0] + p, from + p / STAGE * LANES + p % STAGE);
+    }
+    await_copies();
+    NO_UNROLL for (int k = lesser(STAGE, N - first) - 1; k >= 0; --k) {
+      const auto x = [&](int p) { return storage.reflectors[p][my_group()][k]; };
+      start_overlaps(x, y, storage.sums[k % 2]);
+      reflect(y, overlap_with(my_column(), storage.sums[k % 2]), x);
+    }
   }
 
   const Matrix<Outer> outer = args.part.matrix(args.outer, chunk.item);

@@ -31,7 +31,7 @@ struct Arguments {
   Operand<int> info;
   Reporter reporter;
   double rtol;
-  // For the pairs kernel alone: X's rows, the powers of two that it has been divided by, and its tiles.
+  // For the pairs and blocks kernels: X's rows, the powers of two that it has been divided by, and its tiles.
   i64 rows;
   const Real* scales;
   char* tiles;
@@ -47,7 +47,7 @@ struct Rotation {
   bool is_large;
 
   static INLINE bool is_needed(Real xx, Real yy, T xy) {
-    return square(xy) > TOLERANCE * (xx * yy) && xx > NEGLIGIBLE && yy > NEGLIGIBLE;
+    return (square(xy) > TOLERANCE * (xx * yy)) & (xx > NEGLIGIBLE) & (yy > NEGLIGIBLE);
   }
 
   // From the squared norms and x^H y. One that is not `wanted` is the identity.
@@ -61,7 +61,7 @@ struct Rotation {
     c = wanted ? fma(c, excess, c) : 1;
     s = wanted ? plus_multiple(s, s, excess) : T{};
     shift = wanted ? overlap * factor * secant : 0;
-    is_large = wanted && (overlap > EPS<Real> * (xx * yy) || square(s) > EPS<Real>);
+    is_large = wanted & ((overlap > EPS<Real> * (xx * yy)) | (square(s) > EPS<Real>));
   }
 };
 

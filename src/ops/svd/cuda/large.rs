@@ -164,10 +164,12 @@ impl Pipeline<'_, '_> {
 
     fn reserve(&mut self, count: usize, by_gram: bool) -> Result<()> {
         let (Self { solver, x, u, v, .. }, vectors) = (&*self, self.vectors());
-        let mut needs = vec![match by_gram {
-            true => solver.eigen_needs(count, *v, vectors != Vectors::None)?,
-            false => solver.svd_needs(*x, vectors)?,
-        }];
+        let eigen_needs = |count| solver.eigen_needs(count, *v, vectors != Vectors::None);
+        let mut needs = match by_gram {
+            // The last part may be short enough to go one matrix at a time.
+            true => vec![eigen_needs(count)?, eigen_needs(1)?],
+            false => vec![solver.svd_needs(*x, vectors)?],
+        };
         if vectors != Vectors::None {
             needs.push(if by_gram {
                 solver.orthonormalise_needs(*u, x.columns)

@@ -1,5 +1,6 @@
 //! The SVD's launches.
 
+mod frame;
 mod large;
 mod plan;
 mod solver;
@@ -7,7 +8,8 @@ mod tall;
 
 use std::ops::Range;
 
-use self::plan::{Pairs, Plan, plan};
+use self::frame::Framed;
+use self::plan::{Plan, plan};
 use super::{Job, Problem, Task, transpose};
 use crate::cuda::{Kernel, Queue, Reporter, Source, WARP, source, tuned};
 use crate::error::Result;
@@ -156,10 +158,10 @@ pub fn enqueue(task: &Task, queue: &mut Queue) -> Result<()> {
     if task.operands.batch.count == 0 {
         return Ok(());
     }
-    match plan(task.problem, queue.limits()) {
+    match plan(task.problem, task.operands.batch.count, queue.limits()) {
         Plan::Empty => empty(task, queue),
         Plan::Thread(kernel) => thread(task, &kernel, queue),
-        Plan::Pairs(plan) => pairs(task, &plan, queue),
+        Plan::Framed(plan) => framed(task, &plan, queue),
         Plan::Tall(levels, core) => tall::enqueue(task, &levels, &core, queue),
         Plan::Vendor => large::enqueue(task, queue),
     }
@@ -188,12 +190,12 @@ fn thread(task: &Task, kernel: &Kernel, queue: &mut Queue) -> Result<()> {
 }
 
 /// A non-finite matrix leaves some of its tiles unwritten, and then reads them for results that it discards.
-fn carve_tiles(plan: &Pairs, count: usize, queue: &mut Queue) -> Result<usize> {
+fn carve_tiles(plan: &Framed, count: usize, queue: &mut Queue) -> Result<usize> {
     let tiles = queue.carve(count, plan.tile_bytes)?;
     queue.fill(tiles, 0, count * plan.tile_bytes).map(|()| tiles)
 }
 
-fn pairs(task: &Task, plan: &Pairs, queue: &mut Queue) -> Result<()> {
+fn framed(task: &Task, plan: &Framed, queue: &mut Queue) -> Result<()> {
     let parts = Parts::new(task.operands.batch, plan.tile_bytes);
     let tiles = carve_tiles(plan, parts.length, queue)?;
     parts.iter().try_for_each(|part| {

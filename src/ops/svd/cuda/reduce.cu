@@ -53,7 +53,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   Real own_weight = 0;
   T own_lead{};
   NO_UNROLL for (u32 k = 0; k < N; ++k) {
-    Storage::Step& step = storage.steps[k % 2];
+    Storage::Sums& step = storage.sums[k % 2];
     if (my_group() == k % GROUPS && j >= k) {
       // As a bit: given an index, the compiler would move the column out of registers.
       const u32 slot = 1u << k / GROUPS;
@@ -64,8 +64,11 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
       }
       step.head[j] = entry;
     }
-    T x[SLOTS];
-    broadcast(x, a, k, step);
+    T* const column = storage.columns[k % 2][my_group()];
+    if (j == k) write_packed<PACK>(column, a);
+    if (LANES <= WARP) __syncwarp();
+    else __syncthreads();
+    const auto x = [&](int p) { return reinterpret_cast<const Pack<T, PACK>*>(column)[p]; };
     start_overlaps(x, a, step);
     const T overlap = overlap_with(j, step), corner = step.head[k], head = step.head[j];
     const Real tail = real_part(LANES <= WARP ? from_lane<lesser(LANES, WARP)>(overlap, k) : overlap_with(k, step));
@@ -77,7 +80,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     const T lead = corner + phase * norm;
     const Real weight = reflects ? 2 / plus_square(tail, lead) : 0;
     const T multiple = j > k ? plus_overlap(overlap, lead, head) * weight : T{};
-    UNROLL for (int s = 0; s < SLOTS; ++s) a[s] = minus_product(a[s], multiple, x[s]);
+    reflect(a, multiple, x);
     if (j == k) own_weight = weight, own_lead = lead;
     if (my_group() == k % GROUPS && j < N) {
       r[k * N] = j < k ? T{} : j == k && reflects ? phase * -norm : minus_product(head, multiple, lead);
@@ -86,7 +89,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
 
   if (!args.reflectors) return;
   UNROLL for (int s = 0; s < TOP_SLOTS; ++s) a[s] = row_of(s) == j ? own_lead : a[s];
-  Pack<T, PACK>* to = my_reflectors(args, blockIdx.x);
+  Pack<T, PACK>* to = reflectors_of(args, blockIdx.x) + threadIdx.x;
   const Real factor = sqrt(own_weight);
   UNROLL for (int s = 0; s < SLOTS; s += PACK) {
     Pack<T, PACK> pack;

@@ -1,6 +1,7 @@
 //! Tall matrices: X = Q R by levels of Householder QR, Jacobi on R, and Q applied to the result.
 
-use super::plan::{Level, Pairs};
+use super::frame::Framed;
+use super::plan::Level;
 use super::{Factors, JacobiArguments, Job, Part, Parts, Place, Problem, Task};
 use crate::cuda::Queue;
 use crate::error::Result;
@@ -22,7 +23,7 @@ struct Arguments {
     conjugated: usize,
 }
 
-pub fn enqueue(task: &Task, levels: &[Level], core: &Pairs, queue: &mut Queue) -> Result<()> {
+pub fn enqueue(task: &Task, levels: &[Level], core: &Framed, queue: &mut Queue) -> Result<()> {
     let Problem { job, float, m, n, transposed } = task.problem;
     let size = float.computed().size();
     let columns = |rows: usize| if job == Job::Full { rows } else { n };

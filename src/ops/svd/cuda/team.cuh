@@ -1,14 +1,17 @@
-// The steps before and after Jacobi in the pairs kernel. Each matrix lies in tiles, and has a team of G lanes
-// in each of the block's W warps. Every thread of the block must take part in every step.
+// Work on factors that lie in tiles. Each matrix has a team of G lanes in each of the block's W warps, and
+// every thread of the block must take part in every step. Constants: G, IN_SHARED (where the tiles lie).
 #pragma once
 #include "jacobi.cuh"
 
 constexpr int W = BLOCK / WARP, MATRICES = WARP / G, TEAM = G * W;
 
+// Tiles in the workspace may be too large to be kept in registers while `orient` works.
+constexpr bool HAS_SPARE = JOB == ROTATION && !IN_SHARED;
+
 // Odd pitches keep both rows and columns clear of bank conflicts.
 struct Tiles {
   T left[M][WIDTH | 1];
-  T right[HAS_VECTORS ? N : 1][N | 1];
+  T right[HAS_SPARE ? 2 * N : HAS_VECTORS ? N : 1][N | 1];
 };
 
 // The small things that a team shares.
@@ -99,14 +102,18 @@ struct Team {
   }
 
   // Makes det(L Z^T) = +1 at the cost of the smallest value's sign. Z is a product of rotations, sorted. L is
-  // eliminated where it lies, and put back from registers.
+  // eliminated where it lies, and put back from a copy.
   INLINE void orient() const {
     auto& q = tiles.left;
-    constexpr int SHARE = ceil_div(N * N, TEAM), AHEAD = 8;
+    constexpr int SHARE = HAS_SPARE ? 1 : ceil_div(N * N, TEAM), AHEAD = 8;
     T kept[SHARE];
     const auto each_kept = [&](auto body) {
-      UNROLL for (int s = 0; s < SHARE; ++s) {
-        if (const u32 e = s * TEAM + member; e < N * N) body(kept[s], q[e / N][e % N]);
+      if constexpr (HAS_SPARE) {
+        each(N * N, [&](u32 e) { body(tiles.right[N + e / N][e % N], q[e / N][e % N]); });
+      } else {
+        UNROLL for (int s = 0; s < SHARE; ++s) {
+          if (const u32 e = s * TEAM + member; e < N * N) body(kept[s], q[e / N][e % N]);
+        }
       }
     };
     each_kept([](T& mine, T& entry) { mine = entry; });

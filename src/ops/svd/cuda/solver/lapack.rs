@@ -8,6 +8,9 @@ use crate::error::Result;
 
 /// Beyond this order, the eigensolver takes one matrix at a time.
 const BATCHED_UP_TO: usize = 2048;
+/// Beyond this one it does so with a few, since the batched routine then costs about as much as six matrices.
+const FEW_BATCHED_UP_TO: usize = 128;
+const FEW: usize = 5;
 
 impl Solver<'_> {
     fn ask(&self, name: &str, query: impl FnOnce(Handle, *mut usize, *mut usize) -> c_int) -> Result<Needs> {
@@ -20,15 +23,16 @@ impl Solver<'_> {
         (self.scratch.0, self.scratch.1, self.host.as_mut_ptr(), self.host.len())
     }
 
-    fn batched(&self, n: usize) -> Option<&Batched> {
-        self.api.2.as_ref().filter(|_| n <= tuned("batched_up_to", BATCHED_UP_TO))
+    fn batched(&self, count: usize, n: usize) -> Option<&Batched> {
+        let limit = if count <= FEW { FEW_BATCHED_UP_TO } else { BATCHED_UP_TO };
+        self.api.2.as_ref().filter(|_| n <= tuned("batched_up_to", limit))
     }
 
     pub fn eigen_needs(&self, count: usize, a: Matrices, vectors: bool) -> Result<Needs> {
         let (Self { kind, params, .. }, job, n) = (self, c_int::from(vectors), a.rows as i64);
         // SAFETY: a size query reads no matrix, and both results are writable.
         self.ask("cuSOLVER syev_bufferSize", |handle, device, host| unsafe {
-            match self.batched(a.rows) {
+            match self.batched(count, a.rows) {
                 Some(api) => (api.cusolverDnXsyevBatched_bufferSize)(
                     handle,
                     *params,
@@ -63,7 +67,7 @@ impl Solver<'_> {
     ) -> Result<()> {
         let ((device, bytes, host, host_bytes), Self { kind, params, .. }) = (self.buffers(), &*self);
         let (job, n) = (c_int::from(vectors), a.rows as i64);
-        if let Some(api) = self.batched(a.rows) {
+        if let Some(api) = self.batched(count, a.rows) {
             // SAFETY: see `Solver`.
             return self.lapack.enqueue("cusolverDnXsyevBatched", |handle| unsafe {
                 (api.cusolverDnXsyevBatched)(
