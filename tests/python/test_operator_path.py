@@ -33,6 +33,15 @@ def test_a_subclass_hears_of_its_errors(tensors):
         batchla.take(a, [9])
 
 
+def test_the_profiler_sees_the_operators(tensors):
+    a = tensors.make(A)
+    for _ in range(2):
+        batchla.inv(a, errors="defer")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True) as profile:
+        batchla.inv(a, errors="defer")
+    assert "batchla::inv" in {event.name for event in profile.events()}
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_traced_graph_defers_its_faults(tensors):
     a = tensors.make(A)

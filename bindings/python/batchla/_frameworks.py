@@ -4,7 +4,7 @@ import abc
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -69,7 +69,7 @@ class Framework(abc.ABC):
         """Gives a test of whether this thread may replay a call."""
         return lambda: True
 
-    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Iterable[Array]], bool] | None:
+    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Sequence[Array]], bool] | None:
         """A quicker test, if there is one, that other arrays have these ones' signatures."""
         return None
 

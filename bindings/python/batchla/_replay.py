@@ -6,7 +6,7 @@ can be repeated if it gave the library all of the caller's arrays, and beside th
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 from . import _errors
@@ -18,18 +18,26 @@ _PLAIN_VALUES = frozenset((type(None), bool, int, str))
 _SIGNERS: dict[type, Callable[[Any], Hashable]] = {float: lambda x: (x,)}
 
 
+def _picker(places: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """`itemgetter` gives a sequence only for several places, or for a slice."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+
+
 def _recogniser(call: Call, keywords: dict[str, Any], values: Sequence[Any]) -> Callable[..., bool] | None:
     """A test for a call like this one, in less time than a signature takes to make."""
-    array_mask, plain_mask = [is_array(x) for x in values], [not is_array(x) for x in values]
-    are_alike = call.framework.recogniser([*compress(values, array_mask)])
+    arrays_of = _picker([place for place, x in enumerate(values) if is_array(x)])
+    plain_of = _picker([place for place, x in enumerate(values) if not is_array(x)])
+    are_alike = call.framework.recogniser(arrays_of(values))
     if are_alike is None:
         return None
     policy = _errors.policy
-    form, plain = [policy(None), *keywords, *map(type, values)], [*compress(values, plain_mask)]
+    form, plain = [policy(None), *keywords, *map(type, values)], plain_of(values)
     return lambda keywords, values: (
         [policy(None), *keywords, *map(type, values)] == form
-        and [*compress(values, plain_mask)] == plain
-        and are_alike(compress(values, array_mask))
+        and plain_of(values) == plain
+        and are_alike(arrays_of(values))
     )
 
 

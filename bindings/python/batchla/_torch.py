@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch import _C
+from torch.autograd import forward_ad, profiler
 
 from . import _errors
 from ._abi import DEVICE_CUDA
@@ -23,17 +25,16 @@ class LinAlgError(_errors.LinAlgError, torch.linalg.LinAlgError):  # type: ignor
 
 
 def is_watched() -> bool:
-    """Whether a transform, a tracer or a mode is following this thread's calls."""
+    """Whether a transform, a tracer, a mode or the profiler is following this thread's calls."""
     return bool(
-        torch._C._are_functorch_transforms_active()
-        or torch.autograd.forward_ad._current_level >= 0
-        or torch._C._is_any_autocast_enabled()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_tracing()
+        _C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or _C._is_any_autocast_enabled()
+        or _C._len_torch_dispatch_stack()
+        or _C._is_tracing()
+        or profiler._is_profiler_enabled
         # Tracing before dispatch has a stack of its own. The first test is the quicker.
-        or (
-            torch._C._is_torch_function_mode_enabled() and torch._ops._len_torch_dispatch_stack_pre_dispatch()
-        )
+        or (_C._is_torch_function_mode_enabled() and torch._ops._len_torch_dispatch_stack_pre_dispatch())
     )
 
 
@@ -118,11 +119,10 @@ class Torch(Framework):
         is_exact, was_exact = torch._C._get_deterministic_algorithms, self.wants_determinism()
         if device == CPU:
             return lambda: is_exact() == was_exact and not is_watched()
-        return lambda: (
-            torch._C._cuda_getDevice() == device[1] and is_exact() == was_exact and not is_watched()
-        )
+        current, ordinal = torch._C._cuda_getDevice, device[1]
+        return lambda: current() == ordinal and is_exact() == was_exact and not is_watched()
 
-    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Iterable[Array]], bool] | None:
+    def recogniser(self, arrays: Sequence[Array]) -> Callable[[Sequence[Array]], bool] | None:
         try:  # The test that compiled graphs make of their inputs.
             guards = torch._C._dynamo.guards.TensorGuards(
                 *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
@@ -131,8 +131,7 @@ class Torch(Framework):
             return None
         are_alike, needs_no_grad = guards.check, any(x.requires_grad for x in arrays)
 
-        def recognises(given: Iterable[Array]) -> bool:
-            others = [*given]
+        def recognises(others: Sequence[Array]) -> bool:
             for x in others:  # That test aborts the process on a tensor with no strides.
                 if x.layout is not torch.strided or x.is_nested:
                     return False
