@@ -17,7 +17,8 @@ shard() {
   local log="$LOGS/$1.$2.log" tests status=0
   mapfile -t tests <"$LOGS/tests.$2"
   # These run the blocked LU dozens of times, and racecheck takes seconds over each. Others run it once.
-  [ "$1" != racecheck ] || tests+=(-k 'not ((every_layout or every_path) and (-225 or complex128-128))')
+  local repeats='(every_layout or every_path) and complex128-128 or (every_ or nonfinite or accuracy) and -225'
+  [ "$1" != racecheck ] || tests+=(-k "not ($repeats)")
   timeout "${SHARD_SECONDS:-600}" compute-sanitizer --tool "$1" --error-exitcode 1 \
     "$PYTHON" -m pytest -q -p no:cacheprovider "${tests[@]}" >"$log" 2>&1 || status=1
   echo "$([ $status = 0 ] && echo ok || echo FAILED) $log: $(tail -n 2 "$log" | tr '\n' ' ')"

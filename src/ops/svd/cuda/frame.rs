@@ -14,8 +14,6 @@ static BLOCKS: Source =
 pub const PAIRS_WORDS: usize = 136;
 /// With more pairs than it needs, it may take this many more.
 const DENSER_WORDS: usize = 80;
-/// With the most warps it may take this many, and spill some.
-const PAIRS_MOST_WORDS: usize = 256;
 /// The most columns for the pairs kernel, if an entry takes one register; otherwise half as many.
 const PAIRS_COLUMNS: usize = 128;
 const MOST_WARPS: usize = 8;
@@ -60,7 +58,7 @@ fn pairs_with(
         let length = m.div_ceil(warps) + if job == Job::Values { 0 } else { n.div_ceil(warps) };
         2 * per_lane * length * words(float)
     };
-    if n > PAIRS_COLUMNS / words(float).min(2) || lanes > WARP || data(MOST_WARPS) > PAIRS_MOST_WORDS {
+    if n > PAIRS_COLUMNS / words(float).min(2) || lanes > WARP {
         return None;
     }
     let fitting = [1, 2, 4].into_iter().find(|&warps| data(warps) <= budget);
