@@ -40,10 +40,7 @@ SERIES = [
     # From one matrix at a time to a batch, within cuSOLVER.
     [Case(f"svd/f32/{count}x512x512") for count in (5, 6)],
     # On an H100, from a direct search to a staged one.
-    *(
-        [Case(f"searchsorted/f32/1x{n}x{keys}") for keys in (1_080_000, 1_090_000)]
-        for n in (256, 32768, 1 << 20)
-    ),
+    *([Case(f"searchsorted/f32/1x{n}x{keys}") for keys in (405_000, 406_000)] for n in (256, 32768, 1 << 20)),
 ]
 
 
@@ -57,7 +54,7 @@ def run(series: list[list[Case]], output: Path | None) -> bool:
         previous = 0.0
         for case in cases:
             workload = build(case)
-            us, ratio = measure(workload.ours, workload, window_s=0.001)
+            us, ratio = measure(workload.ours, workload, window_s=0.005)
             items = case.sizes[-1 if case.operation == "searchsorted" else 0]
             ns, all_accurate = 1e3 * us / items, all_accurate and ratio < THRESHOLD
             step = max(ns / previous, previous / ns) if previous else None

@@ -86,6 +86,13 @@ def test_many_keys_in_one_array(target, dtype, length, nodes, layout):
         assert_same_bits(found, numpy_search(values, keys, side))
 
 
+@pytest.mark.parametrize("length", [100, 33_001])
+def test_just_enough_keys_to_stage(target, length):
+    rng, count = np.random.default_rng(length), (132 if target.name == "gpu" else 2) * 3072 + 1
+    a, keys = ascending(draw(rng, (length,), "float32", length)), draw(rng, (count,), "float32", length)
+    assert_same_bits(searchsorted(target, a, keys), numpy_search(a, keys, "left"))
+
+
 @pytest.mark.parametrize(
     ("arrays", "length", "rows", "layout"),
     [((3,), 100, (3,), "padded"), ((2,), 33_001, (2,), "contiguous"), ((), 99, (4001,), "padded")],

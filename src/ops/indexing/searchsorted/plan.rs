@@ -26,8 +26,8 @@ const TREE_THREADS: usize = 1024;
 const TREE_KEYS: [usize; 2] = [8, 4];
 /// The tree gets the smaller of these that holds it, so that few kernels serve every length.
 const TREE_BYTES: [usize; 2] = [64 << 10, 128 << 10];
-/// A block that stages a tree answers at least this many keys.
-const KEYS_TO_STAGE: usize = 8192;
+/// A block that stages a tree answers at least this many keys: of a lone array, and of one among several.
+const KEYS_TO_STAGE: [usize; 2] = [3072, 8192];
 /// Building the levels reads the whole array, which is repaid by one key for this many values.
 const VALUES_PER_KEY: usize = 16;
 
@@ -101,7 +101,7 @@ fn staged(problem: Problem, limits: Limits) -> Option<Plan> {
     let shared_bytes = sizes.find(|&bytes| bytes / node_bytes >= nodes)?;
 
     let keys_per_array = rows / arrays * keys_per_row;
-    let most_blocks = keys_per_array / tuned("stage", KEYS_TO_STAGE);
+    let most_blocks = keys_per_array / tuned("stage", KEYS_TO_STAGE[usize::from(arrays > 1)]);
     if length == 0
         || most_blocks * arrays < limits.multiprocessors
         || keys_per_array < length / VALUES_PER_KEY
