@@ -9,6 +9,7 @@ from torch.func import jacfwd, jacrev, jvp
 from torch.testing import assert_close
 
 import batchla
+from support import run_python
 
 A = np.float32([[2, 1], [1, 3]])
 
@@ -69,6 +70,21 @@ def test_vmap_compiles(tensors):
     torch.compiler.reset()
     compiled = torch.compile(lambda a: torch.vmap(batchla.inv)(a), fullgraph=True, backend="aot_eager")
     assert torch.equal(compiled(a), batchla.inv(a))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("imports", ["torch, batchla", "batchla, torch"])
+def test_compiled_code_does_not_depend_on_the_loaded_modules(imports):
+    """Dynamo walks any dict that it meets, and fails on `sys.modules` if that makes a lazy module load."""
+    code = f"""
+import {imports}
+guards = []
+compiled = torch._dynamo.optimize("eager", nopython=True, guard_export_fn=guards.extend)(batchla.inv)
+compiled(torch.eye(2))
+with torch.compiler.set_stance("fail_on_recompile"):
+    print(float(compiled(4 * torch.eye(2))[0, 0]), bool(guards), [g.name for g in guards if ".modules" in g.name])
+"""
+    assert run_python(code) == "0.25 True []"
 
 
 def test_each_function_has_its_own_allowance_of_compilations():

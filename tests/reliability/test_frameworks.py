@@ -53,7 +53,7 @@ EXIT = """
 import os, threading, numpy, torch, batchla
 os.dup2(1, 2)
 host, started = numpy.ones((10**6, 1, 1)), threading.Event()
-a = torch.eye(STAGED_ORDER, device={device!r}).repeat({batch}, 1, 1)
+a = torch.eye({n}, device={device!r}).repeat({batch}, 1, 1)
 a[-1] = 0
 
 def forever():
@@ -72,7 +72,10 @@ print("in flight" if a.is_cpu or not torch.cuda.current_stream().query() else "i
 @pytest.mark.slow
 @on_each_device
 def test_python_exits_quietly_with_work_in_flight(device):
-    assert run_python(EXIT.format(device=device, batch=8192 if device == "cuda" else 2)) == "in flight"
+    assert (
+        run_python(EXIT.format(device=device, n=STAGED_ORDER, batch=8192 if device == "cuda" else 2))
+        == "in flight"
+    )
 
 
 @on_each_device

@@ -10,6 +10,20 @@ from . import _call, _replay
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_torch: Any = None
+
+
+def _find_torch() -> bool:
+    """Sets `_torch`, once the program has imported it."""
+    global _torch
+    if _torch is None:
+        _torch = sys.modules.get("torch")
+    return _torch is not None
+
+
+# As `torch.compiler.assume_constant_result` marks it. Tracing it would walk `sys.modules`, which can change meanwhile.
+_find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
 
 def routed(function: Function) -> Function:
     """Wraps a public function. `__wrapped__` stays the direct way to the library."""
@@ -17,7 +31,7 @@ def routed(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        values, torch = (*arguments, *keywords.values()), sys.modules.get("torch")
+        values, torch = (*arguments, *keywords.values()), _torch if _find_torch() else None
         if torch is None or not torch.compiler.is_compiling():
             replay = _replay.find(name, keywords, values)
             if replay is not None:
