@@ -7,24 +7,32 @@ from pathlib import Path
 
 import torch
 
+import peers
 from cases import Case, Workload, select, targets
 from table import Table, verdict
+from timing import once_us
 from workloads import THRESHOLD, build, compile_all, measure
 
 COLUMNS = ["case", "µs", "floor µs", "test ratio", "against", "its µs", "result", "target", ""]
+#: A peer is not timed further if one call takes this many times the best peer's time, and is slow too.
+FAR_BEHIND, SLOW_US = 3, 10_000
 
 
 def race(workload: Workload, names: Iterable[str]) -> dict[str, float]:
-    """The time of each of these peers that runs and is accurate."""
-    times = {}
+    """The time of each of these peers that runs and is accurate, but for those far behind an earlier one."""
+    times: dict[str, float] = {}
     for name in names:
+        share = workload.shares.get(name, 1)
         try:
-            us, ratio = measure(workload.peers[name](), workload)
+            call = workload.peers[name]()
+            if times and once_us(call, peers.finish) * share > max(FAR_BEHIND * min(times.values()), SLOW_US):
+                continue
+            us, ratio = measure(call, workload)
         except Exception as error:  # A peer may be missing, or refuse the size.
             print(f"  {name} is out: {str(error).splitlines()[0][:100]}", file=sys.stderr)
             continue
         if ratio < THRESHOLD:
-            times[name] = us * workload.shares.get(name, 1)
+            times[name] = us * share
         else:
             print(f"  {name} is out: its test ratio is {ratio:.3g}", file=sys.stderr)
     return times
@@ -34,7 +42,7 @@ def rivals(case: Case, workload: Workload, which: str) -> dict[str, float]:
     if which == "none":
         return {"recorded": case.peer_us} if case.peer_us else {}
     best = race(workload, [case.against]) if which == "best" and case.against else {}
-    return best or race(workload, workload.peers)
+    return best or race(workload, sorted(workload.peers, key=lambda name: name != case.against))
 
 
 def run(cases: list[Case], which: str, output: Path | None) -> bool:

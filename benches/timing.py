@@ -8,6 +8,14 @@ from typing import Any
 WINDOWS = 5
 
 
+def once_us(call: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
+    """The second of two calls."""
+    wait(call())
+    start = time.perf_counter()
+    wait(call())
+    return 1e6 * (time.perf_counter() - start)
+
+
 def time_us(call: Callable[[], Any], wait: Callable[[], Any], window_s: float = 0.02) -> float:
     """The median of five windows of back-to-back calls, after a warm-up."""
 

@@ -82,7 +82,8 @@ guards = []
 compiled = torch._dynamo.optimize("eager", nopython=True, guard_export_fn=guards.extend)(batchla.inv)
 compiled(torch.eye(2))
 with torch.compiler.set_stance("fail_on_recompile"):
-    print(float(compiled(4 * torch.eye(2))[0, 0]), bool(guards), [g.name for g in guards if ".modules" in g.name])
+    print(float(compiled(4 * torch.eye(2))[0, 0]), end=" ")
+print(bool(guards), [g.name for g in guards if ".modules" in g.name])
 """
     assert run_python(code) == "0.25 True []"
 

@@ -21,7 +21,8 @@ def _find_torch() -> bool:
     return _torch is not None
 
 
-# As `torch.compiler.assume_constant_result` marks it. Tracing it would walk `sys.modules`, which can change meanwhile.
+# As `torch.compiler.assume_constant_result` marks it. Tracing it would walk `sys.modules`, which can
+# change meanwhile.
 _find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
