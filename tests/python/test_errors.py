@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import batchla
+from batchla._abi import INFO_BAD_INDEX
 from support.matrices import P_INVERSE, P
 
 SINGULAR, ILL, NAN = (np.diag(np.float32([3, x, 5])) for x in (0, 1e-10, np.nan))
@@ -26,6 +27,23 @@ def test_raise_names_the_first_failure_and_fills_out(arrays):
         assert (error.operation, error.index, error.stage, error.code) == ("inv", (7, 3), 0, 2)
     assert_array_equal(arrays.numpy(out)[7, 4], P_INVERSE)
     assert_array_equal(arrays.numpy(batchla.inv(arrays.make(P))), P_INVERSE)
+
+
+def test_a_bad_index_has_a_faults_attributes(arrays):
+    table, indices = arrays.make(P), arrays.make(np.array([0, 1, 7]))
+    with pytest.raises(IndexError) as raised:
+        batchla.take(table, indices, axis=0)
+    batchla.take(table, indices, axis=0, errors="defer")
+    with pytest.raises(IndexError) as deferred:
+        batchla.check()
+    for error in (raised.value, deferred.value, pickle.loads(pickle.dumps(raised.value))):
+        assert (error.operation, error.index, error.stage, error.code) == ("take", (2,), 0, INFO_BAD_INDEX)
+
+
+def test_results_are_pickled_under_public_names():
+    pickled = pickle.dumps(batchla.inv_ex(P))
+    assert b"batchla._" not in pickled
+    assert_array_equal(pickle.loads(pickled).inverse, P_INVERSE)
 
 
 @pytest.mark.parametrize(("values", "cause"), [(NAN, "the matrix holds NaN"), (P * 1e-40, "overflows")])

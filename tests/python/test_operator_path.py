@@ -1,6 +1,7 @@
 """Calls that PyTorch observes take the operators. They must behave as the direct calls do."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -20,9 +21,8 @@ class Subclass(torch.Tensor):
 
 @pytest.fixture(params=["direct", "observed"])
 def make(request, tensors):
-    """Autocast sends a call to the operators, and changes no float32 result."""
-    device = tensors.make(A).device.type
-    with torch.autocast(device, torch.bfloat16) if request.param == "observed" else contextlib.nullcontext():
+    """A level of forward mode sends a call to the operators, and changes no result."""
+    with torch.autograd.forward_ad.dual_level() if request.param == "observed" else contextlib.nullcontext():
         yield tensors.make
 
 
@@ -34,13 +34,69 @@ def test_a_subclass_hears_of_its_errors(tensors):
         batchla.take(a, [9])
 
 
-def test_the_profiler_sees_the_operators(tensors):
+def test_the_profiler_lists_direct_calls(tensors):
     a = tensors.make(A)
     for _ in range(2):
         batchla.inv(a, errors="defer")
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True) as profile:
         batchla.inv(a, errors="defer")
     assert "batchla::inv" in {event.name for event in profile.events()}
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_neither_the_profiler_nor_autocast_makes_index_add_copy_its_table(tensors, autocast):
+    table, indices = tensors.make(A.copy()), tensors.make([1])
+    with (
+        torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True) as profile,
+        torch.autocast(table.device.type, torch.bfloat16, enabled=autocast),
+    ):
+        batchla.index_add(table, indices, torch.ones_like(table[:1]), errors="defer")
+    names = {event.name for event in profile.events()}
+    assert "batchla::index_add" in names
+    assert not names & {"aten::clone", "aten::copy_"}
+    assert table.tolist() == [[2, 1], [2, 4]]
+
+
+def test_another_threads_export_does_not_silence_errors():
+    matrices, errors = [torch.zeros(2, 2, requires_grad=tracked) for tracked in (False, True)], []
+
+    class CallsElsewhere(torch.nn.Module):
+        def forward(self, x):
+            with ThreadPoolExecutor(1) as pool:
+                errors.extend(pool.submit(batchla.inv, a).exception() for a in matrices)
+            return x.sin()
+
+    torch.export.export(CallsElsewhere(), (torch.ones(3),))
+    assert [isinstance(error, batchla.LinAlgError) for error in errors] == [True, True]
+
+
+@pytest.mark.slow
+def test_a_saved_graph_loads_whatever_the_order_of_imports(tmp_path):
+    class Inverts(torch.nn.Module):
+        def forward(self, a):
+            return batchla.inv(a)
+
+    path = str(tmp_path / "graph.pt2")
+    torch.export.save(torch.export.export(Inverts(), (torch.eye(2),)), path)
+    code = f"""
+import batchla.torch_ops, torch
+print(float(torch.export.load({path!r}).module()(4 * torch.eye(2))[0, 0]))
+"""
+    assert run_python(code) == "0.25"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stand_in", ["None", "importlib.util.module_from_spec(spec)"])
+def test_numpy_calls_work_while_torch_is_blocked_or_half_imported(stand_in):
+    code = f"""
+import importlib.util, sys
+spec = importlib.util.spec_from_loader("torch", None)
+spec._initializing = True
+sys.modules["torch"] = {stand_in}
+import batchla
+print(batchla.inv([[4.0]]))
+"""
+    assert run_python(code) == "[[0.25]]"
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

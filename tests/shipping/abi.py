@@ -10,7 +10,10 @@ import inspect
 import re
 from pathlib import Path
 
+import torch
+
 import batchla
+import batchla.torch_ops
 from shipping.commands import attempt, exports, run
 
 BASELINE = Path(__file__).with_name("baseline")
@@ -72,8 +75,23 @@ def python_facts(package):
     return facts
 
 
+def operator_facts():
+    """What a saved graph relies on."""
+    facts = set()
+    for schema in torch._C._jit_get_all_schemas():
+        if schema.name.startswith("batchla::"):
+            needed = [a.name for a in schema.arguments if not a.has_default_value()]
+            results = [str(result.type) for result in schema.returns]
+            facts.add(f"{schema.name} needs ({', '.join(needed)}) and gives ({', '.join(results)})")
+            facts |= {
+                f"{schema.name} takes {a.type} {a.name} in place {place}"
+                for place, a in enumerate(schema.arguments)
+            }
+    return facts
+
+
 def facts(header, package):
-    return c_facts(header) | python_facts(package)
+    return c_facts(header) | python_facts(package) | operator_facts()
 
 
 def breaks(header, library, package=batchla):

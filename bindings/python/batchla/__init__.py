@@ -1,7 +1,5 @@
 """Batched linear algebra on NumPy, CuPy and PyTorch arrays: fast, and with no lost error."""
 
-import sys as _sys
-
 from ._abi import version as _version
 from ._det import SlogdetResult, det, slogdet
 from ._errors import LinAlgError, LinAlgWarning, check, errstate, poll
@@ -18,6 +16,7 @@ from ._indexing import (
 )
 from ._inv import InvResult, inv, inv_ex
 from ._prefix import cmake_prefix_path, get_include
+from ._routing import find_torch as _find_torch
 from ._solve import (
     LUExResult,
     LUResult,
@@ -48,7 +47,7 @@ from ._svd import (
 __version__ = _version()
 
 # With PyTorch loaded, `torch.ops.batchla` is there at once; otherwise from the first call on a tensor.
-if "torch" in _sys.modules:
+if _find_torch():
     from ._pytorch import layer as _layer  # noqa: F401
 
 __all__ = [
@@ -97,3 +96,8 @@ __all__ = [
     "take",
     "take_ex",
 ]
+
+# A pickle names a class by its module, and the private ones may move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -35,8 +35,6 @@ class LinAlgWarning(_Fault, RuntimeWarning):
     """A matrix is so ill-conditioned that its result may have no correct digit."""
 
 
-LinAlgError.__module__ = LinAlgWarning.__module__ = "batchla"
-
 _CAUSES = {
     (_abi.STAGE_FACTOR, _abi.INFO_NONFINITE): "holds NaN or Inf",
     (_abi.STAGE_FACTOR, _abi.INFO_BAD_PIVOT): "has a pivot out of range",
@@ -54,12 +52,20 @@ def _exception(operation: str, subject: str, index: tuple[int, ...], stage: int,
     return fault
 
 
+def _index_error(operation: str, subject: str, position: int) -> IndexError:
+    fault = IndexError(f"{operation}: {subject} is out of range")
+    vars(fault).update(
+        operation=operation, index=(position,), stage=_abi.STAGE_FACTOR, code=_abi.INFO_BAD_INDEX
+    )
+    return fault
+
+
 def first_fault(operation: str, info: Array) -> Exception | None:
     """The first error in a NumPy `info`, else its first warning."""
     if info.dtype == np.int64:
         count, position = info
         subject = f"the index at flat position {position}" + (f" (the first of {count})" if count > 1 else "")
-        return IndexError(f"{operation}: {subject} is out of range") if count else None
+        return _index_error(operation, subject, int(position)) if count else None
     failed = (info[..., 0] != 0) | (info[..., 1] < 0)
     flagged = failed if failed.any() else info[..., 1] > 0
     count = np.count_nonzero(flagged)
@@ -133,9 +139,7 @@ class _Deferred:
             f"in a deferred call on {describe(self.device)}",
         )
         if fault.code == _abi.INFO_BAD_INDEX:
-            return IndexError(
-                f"{operation}: {where}, the index at flat position {fault.item} is out of range"
-            )
+            return _index_error(operation, f"{where}, the index at flat position {fault.item}", fault.item)
         subject = f"{where}, the matrix at flat batch index {fault.item}"
         error = _exception(operation, subject, (fault.item,), fault.stage, fault.code)
         for framework in list(self.frameworks):

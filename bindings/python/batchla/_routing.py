@@ -1,6 +1,7 @@
 """Chooses a call's way: a replay of an earlier one, `torch.ops.batchla` wherever PyTorch has to see it, or
 the function itself."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -13,17 +14,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _torch: Any = None
 
 
-def _find_torch() -> bool:
-    """Sets `_torch`, once the program has imported it."""
+def find_torch() -> bool:
+    """Sets `_torch`, once the program has finished importing it."""
     global _torch
     if _torch is None:
-        _torch = sys.modules.get("torch")
+        module = sys.modules.get("torch")
+        if not getattr(getattr(module, "__spec__", None), "_initializing", False):
+            _torch = module
     return _torch is not None
 
 
 # As `torch.compiler.assume_constant_result` marks it. Tracing it would walk `sys.modules`, which can
 # change meanwhile.
-_find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
+find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def routed(function: Function) -> Function:
@@ -32,21 +35,24 @@ def routed(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        values, torch = (*arguments, *keywords.values()), _torch if _find_torch() else None
-        if torch is None or not torch.compiler.is_compiling():
+        values, torch = (*arguments, *keywords.values()), _torch if find_torch() else None
+        if torch is None or not torch.compiler.is_dynamo_compiling():
             replay = _replay.find(name, keywords, values)
             if replay is not None:
                 return replay.run(values)
+        label: contextlib.AbstractContextManager[Any] | None = None
         if torch is not None:
             tensors = [x for x in values if isinstance(x, torch.Tensor)]
             if tensors:
                 from ._pytorch import layer
+                from ._torch import profiled
 
-                if layer.is_observed(tensors):
+                if layer.is_observed(name, tensors):
                     return layer.call(name, tensors[0].device, arguments, keywords)
-            elif torch.compiler.is_compiling():  # Dynamo would rewrite our NumPy calls, addresses and all.
+                label = profiled(name)
+            elif torch.compiler.is_dynamo_compiling():  # It would rewrite our NumPy calls, addresses and all.
                 return torch.compiler.disable(function)(*arguments, **keywords)
-        with _call.Witness() as calls:
+        with label or contextlib.nullcontext(), _call.Witness() as calls:
             result = function(*arguments, **keywords)
         if len(calls) == 1:
             _replay.learn(name, keywords, values, calls[0], result)

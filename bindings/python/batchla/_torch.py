@@ -24,18 +24,34 @@ class LinAlgError(_errors.LinAlgError, torch.linalg.LinAlgError):  # type: ignor
     """What tensors raise, so that PyTorch's own class catches it too."""
 
 
+def is_before_dispatch() -> bool:
+    """Whether this thread is traced before dispatch. That tracer's own stack is shared by all threads."""
+    return bool(_C._dispatch_tls_is_dispatch_key_included(_C.DispatchKey.PreDispatch))
+
+
 def is_watched() -> bool:
-    """Whether a transform, a tracer, a mode or the profiler is following this thread's calls."""
+    """Whether a transform, a tracer or a mode is following this thread's calls."""
     return bool(
         _C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or _C._is_any_autocast_enabled()
         or _C._len_torch_dispatch_stack()
         or _C._is_tracing()
-        or profiler._is_profiler_enabled
-        # Tracing before dispatch has a stack of its own. The first test is the quicker.
-        or (_C._is_torch_function_mode_enabled() and torch._ops._len_torch_dispatch_stack_pre_dispatch())
+        # The first test is the quicker.
+        or (_C._is_torch_function_mode_enabled() and is_before_dispatch())
     )
+
+
+def is_compiling() -> bool:
+    """`torch.compiler.is_compiling`, for this thread alone. An export sets that for the whole process."""
+    return torch.compiler.is_dynamo_compiling() or (torch.compiler.is_compiling() and is_watched())
+
+
+def profiled(name: str) -> contextlib.AbstractContextManager[Any]:
+    """Shows a direct call to the profiler, under its operator's name."""
+    label: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    if profiler._is_profiler_enabled:
+        label = profiler.record_function(f"batchla::{name.removesuffix('_ex')}")
+    return label
 
 
 def check_dense(named: dict[str, Any]) -> None:
@@ -117,10 +133,12 @@ class Torch(Framework):
 
     def guard(self, device: Device) -> Callable[[], bool]:
         is_exact, was_exact = torch._C._get_deterministic_algorithms, self.wants_determinism()
-        if device == CPU:
-            return lambda: is_exact() == was_exact and not is_watched()
-        current, ordinal = torch._C._cuda_getDevice, device[1]
-        return lambda: current() == ordinal and is_exact() == was_exact and not is_watched()
+        current, ordinal = (lambda: 0, 0) if device == CPU else (_C._cuda_getDevice, device[1])
+        return lambda: (
+            current() == ordinal
+            and is_exact() == was_exact
+            and not (is_watched() or _C._is_any_autocast_enabled() or profiler._is_profiler_enabled)
+        )
 
     def recogniser(self, arrays: Sequence[Array]) -> Callable[[Sequence[Array]], bool] | None:
         try:  # The test that compiled graphs make of their inputs.

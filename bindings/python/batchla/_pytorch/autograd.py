@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .._torch import is_compiling
+
 Tensor = Any
 
 
@@ -94,7 +96,7 @@ def differentiable(function: Callable[..., Any], rule: type[Rule]) -> Any:
 
     def call(*inputs: Any) -> Any:
         # In both refused cases PyTorch would give zeros for the derivative and say nothing.
-        if not torch.compiler.is_compiling():
+        if not is_compiling():
             if _forward_levels() > 1:
                 raise NotImplementedError(
                     "batchla has no forward mode over forward mode; make one of them reverse"

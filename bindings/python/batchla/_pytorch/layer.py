@@ -15,11 +15,15 @@ from . import elimination, linear, operators, spectral
 from .autograd import Tensor
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+#: Autocast leaves these alone.
+_INDEXING = ("diagonal", "diag_embed", "searchsorted", "take", "index_add")
 
 
-def is_observed(tensors: Sequence[Tensor]) -> bool:
+def is_observed(name: str, tensors: Sequence[Tensor]) -> bool:
     """Whether PyTorch could tell if this call went round its dispatcher, which costs more than the launch."""
-    if torch.compiler.is_compiling():
+    if _torch.is_compiling():
+        return True
+    if torch._C._is_any_autocast_enabled() and name.removesuffix("_ex") not in _INDEXING:
         return True
     tracks_gradients = torch.is_grad_enabled()
     return _torch.is_watched() or any(
@@ -181,10 +185,10 @@ _NEVER_FAIL = ("det", "slogdet", "diagonal", "diag_embed", "searchsorted")
 
 def _is_traced() -> bool:
     return bool(
-        torch.compiler.is_compiling()
+        _torch.is_compiling()
         or torch._C._get_tracing_state()
         or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-        or torch._ops._get_dispatch_mode_pre_dispatch(torch._C._TorchDispatchModeKey.PROXY)
+        or _torch.is_before_dispatch()
     )
 
 
@@ -215,7 +219,7 @@ def call(name: str, device: Any, arguments: tuple[Any, ...], keywords: dict[str,
     reports = operation == name and name not in _NEVER_FAIL
     policy = _policy(keywords.pop("errors", None), device) if reports else "ignore"
     out = None if operation == "index_add" else keywords.pop("out", None)
-    if not torch.compiler.is_compiling():
+    if not _torch.is_compiling():
         named = {**{f"argument {i + 1}": x for i, x in enumerate(arguments)}, **keywords, "out": out}
         place_of(named)
         _torch.check_dense(named)
