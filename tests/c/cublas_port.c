@@ -76,6 +76,8 @@ int main(int argc, char** argv) {
   const T* const a = read_matrices(n);
   const T* const b = read_matrices(SIDES);
   int *const info = (int*)on_device(NULL, info_bytes), *const pivots = (int*)on_device(NULL, pivot_bytes);
+  /* cuBLAS has its own use for the standard output. */
+  FILE* const statuses = fopen("statuses", "w");
   cublasHandle_t handle;
   require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
   require(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS &&
@@ -83,7 +85,7 @@ int main(int argc, char** argv) {
 
   const Batch lu = upload(a, n), inverse = upload(a, n), direct = upload(a, n), original = upload(a, n);
   const T* const* const factors = (const T* const*)lu.pointers;
-  printf("getrf %d\n", CALL(getrf)(handle, n, lu.pointers, ld, pivots, info, count));
+  fprintf(statuses, "getrf %d\n", CALL(getrf)(handle, n, lu.pointers, ld, pivots, info, count));
   save("lu", lu.data, lu.bytes);
   save("pivots", pivots, pivot_bytes);
   save("getrf_info", info, info_bytes);
@@ -95,19 +97,20 @@ int main(int argc, char** argv) {
     int argument = 9;
     const cublasStatus_t status =
         CALL(getrs)(handle, operations[i], n, SIDES, factors, ld, pivots, x.pointers, ld, &argument, count);
-    printf("%s %d\n", names[i], status ? (int)status : argument);
+    fprintf(statuses, "%s %d\n", names[i], status ? (int)status : argument);
     save(names[i], x.data, x.bytes);
   }
 
-  printf("getri %d\n", CALL(getri)(handle, n, factors, ld, pivots, inverse.pointers, ld, info, count));
+  fprintf(statuses, "getri %d\n",
+          CALL(getri)(handle, n, factors, ld, pivots, inverse.pointers, ld, info, count));
   save("getri", inverse.data, inverse.bytes);
   save("getri_info", info, info_bytes);
-  printf("matinv %d\n",
-         CALL(matinv)(handle, n, (const T* const*)original.pointers, ld, direct.pointers, ld, info, count));
+  fprintf(statuses, "matinv %d\n",
+          CALL(matinv)(handle, n, (const T* const*)original.pointers, ld, direct.pointers, ld, info, count));
   save("matinv", direct.data, direct.bytes);
   save("matinv_info", info, info_bytes);
 
-  printf("no_pivots %d\n", CALL(getrf)(handle, n, original.pointers, ld, NULL, info, count));
-  printf("short_lda %d\n", CALL(getrf)(handle, n, original.pointers, n - 1, pivots, info, count));
-  return cudaStreamSynchronize(stream) != cudaSuccess;
+  fprintf(statuses, "no_pivots %d\n", CALL(getrf)(handle, n, original.pointers, ld, NULL, info, count));
+  fprintf(statuses, "short_lda %d\n", CALL(getrf)(handle, n, original.pointers, n - 1, pivots, info, count));
+  return fclose(statuses) != 0 || cudaStreamSynchronize(stream) != cudaSuccess;
 }

@@ -32,9 +32,9 @@ def run(target, folder, a, b, is_ported):
     source, program = ROOT / "tests/c/cublas_port.c", folder / "program"
     subprocess.run(["cc", "-std=c99", *STRICT, *defines, source, *libraries, "-o", program], check=True)
     padded = [np.pad(x.mT, [(0, 0), (0, 0), (0, PADDING)], constant_values=7).tobytes() for x in (a, b)]
-    said = subprocess.check_output(
-        [program, str(n), str(COUNT)], input=b"".join(padded), cwd=folder, env=linking.environment(target)
-    )
+    command, environment = [program, str(n), str(COUNT)], linking.environment(target)
+    subprocess.run(command, input=b"".join(padded), cwd=folder, env=environment, check=True)
+    said = (folder / "statuses").read_text()
 
     def read(name):
         columns = np.fromfile(folder / name, a.dtype).reshape(COUNT, -1, n + PADDING)
@@ -42,7 +42,7 @@ def run(target, folder, a, b, is_ported):
         return columns[..., :n].mT
 
     return types.SimpleNamespace(
-        statuses={name: int(status) for name, status in map(str.split, said.decode().splitlines())},
+        statuses={name: int(status) for name, status in map(str.split, said.splitlines())},
         **{name: read(name) for name in ("lu", "x_n", "x_t", "x_c", "getri", "matinv")},
         **{
             name: np.fromfile(folder / name, np.int32)
@@ -77,10 +77,28 @@ def test_a_ported_program_gives_lapacks_results(cuda, dtype, n, tmp_path):
         assert np.isnan(inverse[SINGULAR]).all()
 
 
+def with_equal_pivots(like):
+    """Complex matrices on which cuBLAS's choice of pivots, by modulus, is LAPACK's, by |re| + |im|. In a
+    column, all the phases are a right angle apart."""
+    rng, n = np.random.default_rng(0), like.shape[-1]
+    rows, columns = 1j ** rng.integers(4, size=(COUNT, n, 1)), np.exp(1j * rng.uniform(0, 7, (COUNT, 1, n)))
+    return (rows * problem("float64", n)[0] * columns).astype(like.dtype)
+
+
+def test_complex_pivots_are_lapacks_where_cublas_has_others(gpu, tmp_path):
+    a, b = problem("complex64", 3)
+    a[:, :, 0] = [4, 2.5 + 2.5j, 1]
+    ours, theirs = (run(gpu, tmp_path, a, b, is_ported) for is_ported in (True, False))
+    assert (set(ours.pivots[::3]), set(theirs.pivots[::3])) == ({2}, {1})
+    assert_close(ours.x_n[SOUND], theirs.x_n[SOUND])
+
+
 @pytest.mark.parametrize("n", [3, 10, 32, 100])
 @pytest.mark.parametrize("dtype", linking.CUBLAS_TYPES)
 def test_a_ported_program_agrees_with_its_build_for_cublas(gpu, dtype, n, tmp_path):
-    ours, theirs = (run(gpu, tmp_path, *problem(dtype, n), is_ported) for is_ported in (True, False))
+    a, b = problem(dtype, n)
+    a = with_equal_pivots(a) if a.dtype.kind == "c" else a
+    ours, theirs = (run(gpu, tmp_path, a, b, is_ported) for is_ported in (True, False))
     # cuBLAS's matinv stops at order 32.
     routines = ["getrf", "getri", *["matinv"] * (n <= 32)]
     assert ours.statuses == theirs.statuses | ({} if n <= 32 else {"matinv": 0})

@@ -300,7 +300,8 @@ def test_lstsq_hands_back_nan_in_b():
     "view", [lambda a: a.mH, torch.conj, lambda a: (-1j * a).conj().imag, lambda a: a[:1].expand_as(a)]
 )
 def test_lazy_and_repeating_views(call, view, device):
-    a = view(positive(4, 3, device=device, dtype=torch.complex128))
+    # The diagonal leads by either rule for complex pivots, LAPACK's or cuBLAS's.
+    a = view(positive(4, 3, device=device, dtype=torch.complex128) + 9 * torch.eye(3, device=device))
     expected = listed(call(a))
     with serving(device) as reached:
         actual = listed(call(a))

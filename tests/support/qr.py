@@ -97,7 +97,8 @@ def assert_factors(names, a, result, mode="reduced"):
 def gelsd(a, b, rtol):
     """The solutions and ranks."""
     pairs = zip(hard.for_lapack(a), hard.for_lapack(b), strict=True)
-    with np.errstate(over="ignore"):
+    # SciPy also sums the residuals, which are not used and may overflow.
+    with np.errstate(over="ignore", invalid="ignore"):
         each = [scipy.linalg.lstsq(*pair, cond=rtol, lapack_driver="gelsd") for pair in pairs]
     return np.stack([x[0] for x in each]), np.array([x[2] for x in each])
 
