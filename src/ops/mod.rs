@@ -53,6 +53,7 @@ pub static TABLE: &[&Spec] = &[
     &svd::spec::SVD_VJP,
     &svd::spec::SVD_VJP_CORE,
     &svd::spec::POLAR_FACTOR_VJP,
+    &cholesky::spec::CHOLESKY_VJP,
 ];
 
 /// `batchla_fault.operation` of `batchla_inv`.

@@ -161,6 +161,23 @@ def test_inv(target, dtype, n):
 
 
 @pytest.mark.parametrize(
+    ("dtype", "n"),
+    [("complex64", 7), ("float32", 16), *swept(*itertools.product(DTYPES, (1, 2, 8, 13)), ("float64", 32))],
+)
+def test_cholesky(target, dtype, n):
+    if target.name == "cpu":
+        n = min(n, 8)
+    names, a = matrices(n, 2 * n, dtype)
+    with np.errstate(all="ignore"):
+        factor = batchla.cholesky_ex(a @ a.mT.conj())[0]
+        inverse = size(batchla.inv_ex(factor)[0])
+    factor[~(inverse < 1e15)] = np.nan  # Its square would overflow.
+    arrays = [factor, like(factor)]
+    found, expected = fused(target, "cholesky", arrays, factor.shape), composed("cholesky", arrays, False)
+    assert_agree(names, found, expected, n * size(factor) * inverse**2)
+
+
+@pytest.mark.parametrize(
     ("dtype", "n"), [("complex64", 3), ("float32", 16), *swept(*itertools.product(DTYPES, (1, 9, 65)))]
 )
 def test_slogdet(target, dtype, n):
@@ -179,6 +196,7 @@ def calls(dtype, m, n):
         "svd": ([*factors, *map(like, factors)],),
         "polar_factor": ([a, batchla.polar_factor(a), like(a)], m == n),
         "inv": ([a, like(a)],),
+        "cholesky": ([batchla.cholesky(a @ a.mT.conj()), like(a)],),
         "slogdet": ([a, like(a[..., 0, 0])],),
     }
 
@@ -191,6 +209,7 @@ def calls(dtype, m, n):
         ("polar_factor", "float32", 3, 3),
         ("polar_factor", "complex64", 5, 20),
         ("inv", "complex64", 7, 7),
+        ("cholesky", "complex64", 7, 7),
         ("slogdet", "float32", 16, 16),
     ],
 )
@@ -209,6 +228,7 @@ def test_nothing_to_do(target, shape):
         "svd": [a, s, a] * 2,
         "polar_factor": [a] * 3,
         "inv": [a] * 2,
+        "cholesky": [a] * 2,
         "slogdet": [a, g],
     }.items():
         assert fused(target, name, inputs, shape).shape == shape
@@ -220,6 +240,7 @@ def test_nothing_to_do(target, shape):
         ("inv", "float16", [(3, 3)] * 3, TypeError, "x has dtype float16; expected float32"),
         ("inv", "float32", [(3, 3), (3, 2), (3, 3)], ValueError, r"g has shape \[3, 2\]"),
         ("inv", "float32", [(65, 65)] * 3, UnsupportedError, "65 x 65 are too large"),
+        ("cholesky", "float32", [(33, 33)] * 3, UnsupportedError, "33 x 33 are too large"),
         ("polar_factor", "float32", [(20, 129)] * 4, UnsupportedError, "20 x 129 are too large"),
         (
             "svd",

@@ -11,6 +11,7 @@ from support import hard, matrices
 
 FUNCTIONS = {
     "inv": batchla.inv,
+    "cholesky": lambda a: batchla.cholesky(a.detach() @ a.detach().mH + (a - a.detach()), upper=True),
     "slogdet": lambda a: batchla.slogdet(a).logabsdet,
     "svd": lambda a: tuple(batchla.svd(a)),
     "polar_factor": batchla.polar_factor,
@@ -44,7 +45,8 @@ def test_one_call_gives_the_composed_gradient(tensors, name, dtype):
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("inv", (70, 70)), ("svd", (66, 70)), ("polar_factor", (130, 20))]
+    ("name", "shape"),
+    [("inv", (70, 70)), ("cholesky", (33, 33)), ("svd", (66, 70)), ("polar_factor", (130, 20))],
 )
 def test_large_matrices_are_composed(tensors, name, shape):
     a = normal(tensors, shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 import batchla
 from batchla import _abi, _plans
-from batchla._derivatives import determinants, elimination, spectral, svd_products  # noqa: F401
+from batchla._derivatives import cholesky, determinants, elimination, spectral, svd_products  # noqa: F401
 from batchla._derivatives.rule import RULES
 from batchla._table import TABLE
 
@@ -44,11 +44,14 @@ _CALLS = {
     "diagonal": batchla.diagonal,
     "diag_embed": lambda v, *_: batchla.diag_embed(v),
     "inv": batchla.inv_ex,
+    "solve_triangular": lambda a, b, upper, right, unit, conjugate: batchla.solve_triangular_ex(
+        a.conj() if conjugate else a, b, upper=upper, left=not right, unitriangular=unit
+    ),
     "slogdet": batchla.slogdet,
     "svd": batchla.svd_ex,
 }
 _NUMPY = types.SimpleNamespace(
-    **{name: getattr(np, name) for name in ("where", "amax", "finfo")},
+    **{name: getattr(np, name) for name in ("where", "amax", "finfo", "tril")},
     call=lambda name, *arguments: _CALLS[name](*arguments),
     apply=lambda rule, *arguments: rule.forward(_NUMPY, *arguments),
     fused=lambda *_: None,
@@ -81,7 +84,7 @@ def load_kernels(target):
         a, s, g = target.described(dtype, 9, n, n), target.described(real, 9, n), target.described(dtype, 9)
         calls = {"svd": [a, s, a, a, s, a, a], "polar_factor": [a] * 4, "inv": [a] * 3, "slogdet": [a, g, a]}
         for name, tensors in (
-            calls | {"svd_vjp_core": [a, a, s, target.described(dtype, 9, n), s, a]}
+            calls | {"cholesky": [a] * 3, "svd_vjp_core": [a, a, s, target.described(dtype, 9, n), s, a]}
         ).items():
             with planned(target, name, tensors, [n == 3] * (name == "polar_factor")):
                 pass

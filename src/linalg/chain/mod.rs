@@ -4,7 +4,9 @@
 
 pub mod cpu;
 pub mod cuda;
+mod squares;
 
+pub use self::squares::{SquareArguments, Squares};
 use crate::error::{Error, Result, ensure};
 use crate::tensor::{Float, Memory, View};
 

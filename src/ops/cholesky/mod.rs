@@ -6,6 +6,7 @@
 mod cpu;
 mod cuda;
 pub mod spec;
+mod vjp;
 
 use super::Operation;
 use crate::cuda::{Queue, mirror};

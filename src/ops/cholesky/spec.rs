@@ -1,5 +1,6 @@
 //! The declarations of Cholesky factorization and of the solves with triangles.
 
+use super::vjp::CholeskyVjp;
 use super::{Job, Task};
 use crate::ops::{
     BATCHLA_OP_CHOLESKY, BATCHLA_OP_CHOLESKY_SOLVE, BATCHLA_OP_SOLVE_POS, BATCHLA_OP_SOLVE_TRIANGULAR,
@@ -34,6 +35,16 @@ pub static CHOLESKY: Spec = Spec {
     schema: "(Tensor a, bool upper, bool record) -> (Tensor, Tensor)",
     breakdown: BAD_MINOR,
     ..Spec::new("cholesky", BATCHLA_OP_CHOLESKY, |call| Ok(Box::new(Job::factor(call)?)))
+};
+
+/// `factor` is a lower one, with zeros above its diagonal, and `g` its cotangent.
+pub static CHOLESKY_VJP: Spec = Spec {
+    operands: &[
+        Operand::input("factor", Float, SQUARE),
+        Operand::input("g", Same, SQUARE),
+        Operand::output("out", Same, SQUARE),
+    ],
+    ..Spec::new("cholesky_vjp", BATCHLA_OP_CHOLESKY, |call| Ok(Box::new(CholeskyVjp::new(call)?)))
 };
 
 pub static CHOLESKY_SOLVE: Spec = Spec {

@@ -36,6 +36,8 @@ class Cholesky(Rule, of="cholesky"):
 
     def vjp(self, factor: Array, g: Array) -> Array:
         xp, lower = self.xp, self._as_lower(factor)
+        if (ga := xp.fused("cholesky_vjp", (lower, self._as_lower(g)))) is not None:
+            return self._as_lower(ga)
         half = self.product(xp.adjoint(lower), self._as_lower(g), alpha=0.5)
         # The Hermitian matrix with that lower triangle, in one pass over the batch if it is real.
         is_lower = xp.tril(xp.zeros(half.shape[-2:], half) == 0)

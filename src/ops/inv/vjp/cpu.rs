@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::{InvVjp, SlogdetVjp};
+use super::SlogdetVjp;
 use crate::cpu::lanes::groups;
 use crate::cpu::{self, Matrix, Scalar, Stored};
 use crate::error::Result;
+use crate::linalg::chain::Squares;
 use crate::linalg::chain::cpu::{Matrices, dispatch_computed};
 
 /// Beyond this order, two products of each matrix beat SIMD across matrices.
@@ -13,7 +14,7 @@ pub const LANES_UP_TO: usize = 8;
 
 /// # Safety
 /// The operands describe valid host memory. `out` is not empty, and overlaps nothing.
-pub unsafe fn run(vjp: &InvVjp) -> Result<()> {
+pub unsafe fn run(vjp: &Squares) -> Result<()> {
     let task = dispatch_computed!(vjp.float, T => across_lanes::<T>);
     // SAFETY: passed on from the caller; each range of items goes to one thread.
     cpu::for_each_range(vjp.batch.count, 2 * vjp.n.pow(3), |items, _| unsafe { task(vjp, items) })
@@ -21,7 +22,7 @@ pub unsafe fn run(vjp: &InvVjp) -> Result<()> {
 
 /// # Safety
 /// As for [`run`], and the items are this thread's.
-unsafe fn across_lanes<T: Scalar + Stored<Computed = T>>(vjp: &InvVjp, items: Range<usize>) -> Result<()> {
+unsafe fn across_lanes<T: Scalar + Stored<Computed = T>>(vjp: &Squares, items: Range<usize>) -> Result<()> {
     let square = || Matrices::<T>::zeros(vjp.n, vjp.n);
     let (mut xh, mut g, mut left) = (square()?, square()?, square()?);
     for group in groups(items) {

@@ -7,44 +7,27 @@ use super::Inv;
 use crate::cpu::Reporter;
 use crate::cuda::Queue;
 use crate::error::Result;
-use crate::linalg::chain;
+use crate::linalg::chain::{self, Squares};
 use crate::ops::Operation;
 use crate::spec::Call;
-use crate::tensor::{Batch, Float, Operand, View};
+use crate::tensor::{Batch, Operand, View};
 
-pub struct InvVjp {
-    float: Float,
-    n: usize,
-    batch: Batch,
-    x: Operand,
-    g: Operand,
-    out: Operand,
-}
+pub struct InvVjp(Squares);
 
 impl InvVjp {
     pub fn new(call: &Call) -> Result<Self> {
-        let (float, (shape, n)) = (chain::float(call.view(0))?, call.view(0).square_matrices()?);
-        if chain::is_on_host(call.view(0)) && n > cpu::LANES_UP_TO {
-            return Err(chain::too_large(n, n));
-        }
-        let (batch, [x, g, out]) =
-            Batch::new(shape, [0, 1, 2].map(|position| (Some(call.view(position)), 2)));
-        Ok(Self { float, n, batch, x, g, out })
-    }
-
-    fn is_empty(&self) -> bool {
-        self.n == 0 || self.batch.count == 0
+        Squares::new(call, cpu::LANES_UP_TO).map(Self)
     }
 }
 
 impl Operation for InvVjp {
     unsafe fn run_on_cpu(&self, _: &Reporter) -> Result<()> {
         // SAFETY: passed on from the caller.
-        if self.is_empty() { Ok(()) } else { unsafe { cpu::run(self) } }
+        if self.0.is_empty() { Ok(()) } else { unsafe { cpu::run(&self.0) } }
     }
 
     fn enqueue(&self, queue: &mut Queue) -> Result<()> {
-        if self.is_empty() { Ok(()) } else { cuda::enqueue(self, queue) }
+        if self.0.is_empty() { Ok(()) } else { cuda::enqueue(&self.0, queue) }
     }
 }
 

@@ -10,7 +10,7 @@ struct Storage {
   Steps::Scratch<T, N, N> left;
 };
 
-BATCHLA_KERNEL(Arguments, RESIDENT) {
+BATCHLA_KERNEL(SquareArguments, RESIDENT) {
   Storage& tiles = shared<Storage>();
   tiles.x.start_load(args.batch, args.x);
   tiles.g.start_load(args.batch, args.g);
