@@ -61,6 +61,7 @@ const EIGHT_BYTES: &[Layout] = &[
     layout(12, 4, 1, 1, 32, 128),
     layout(16, 8, 1, 1, 32, 128),
     layout(20, 8, 1, 1, 32, 168),
+    layout(22, 8, 1, 1, 32, 168).inverting_in(255),
     layout(24, 8, 1, 1, 32, 255),
     layout(32, 16, 1, 1, 32, 168),
     layout(34, 16, 1, 1, 32, 255),
@@ -79,6 +80,7 @@ const SIXTEEN_BYTES: &[Layout] = &[
     layout(8, 4, 1, 1, 32, 255),
     layout(16, 8, 1, 1, 32, 255).inverting_in(168),
     layout(32, 32, 1, 1, 32, 255),
+    layout(48, 32, 2, 2, 64, 255),
     layout(64, 32, 4, 2, 128, 255),
     layout(96, 32, 8, 2, 256, 255),
 ];

@@ -16,9 +16,9 @@ struct Storage {
   // Row i of each lane's columns. The padding is for moves that run down the columns.
   alignas(PACK_BYTES) Entries x[BLOCK / WARP][N][WARP + 1];
   alignas(PACK_BYTES) Divisor<T> diagonals[MATRICES][N];
-  // The swaps, and the row of A that each row of the factors came from.
+  // The swaps, and the row of the factors that each row of A went to.
   alignas(PACK_BYTES) unsigned char pivots[MATRICES][N];
-  alignas(PACK_BYTES) unsigned char order[MATRICES][N];
+  alignas(PACK_BYTES) unsigned char places[MATRICES][N];
   alignas(PACK_BYTES) u32 severities[MATRICES];
 };
 
@@ -59,7 +59,7 @@ struct Strip {
     __syncthreads();
     raise(severity);
     NO_UNROLL for (int i = thread; i < N; i += THREADS)
-      storage.order[group][i] = row_at(i, N, [&](int k) { return storage.pivots[group][k]; });
+      storage.places[group][row_at(i, N, [&](int k) { return storage.pivots[group][k]; })] = i;
     __syncthreads();
   }
 
@@ -72,25 +72,37 @@ struct Strip {
     starts[0] = args.start(tensor, column(0));
     UNROLL for (int c = 1; c < COLUMNS; ++c)
       starts[c] = args.sharers == 1 ? starts[c - 1] + THREADS * tensor.column_stride : args.start(tensor, column(c));
-    const auto offset = [&](int owner, u32 i) {
-      return (is_permuted ? storage.order[MATRICES > 1 ? owner / THREADS : 0][i] : i) * tensor.row_stride;
+    const auto place = [&](int owner, u32 i) -> u32 {
+      return is_permuted ? storage.places[MATRICES > 1 ? owner / THREADS : 0][i] : i;
     };
     if (args.right_sides >= BAND && !runs_down_columns(tensor.row_stride, tensor.column_stride)) {
-      _Pragma("unroll 8") for (int i = 0; i < N; ++i) {
-        const i64 own = offset(lane, i);
-        UNROLL for (int c = 0; c < COLUMNS; ++c) {
-          if (c < count) move(&x(i).at[c], starts[c] + own);
+      const auto each_row = [&](auto move_row) {
+        _Pragma("unroll 8") for (int i = 0; i < N; ++i) {
+          move_row(x(place(lane, i)));
+          UNROLL for (int c = 0; c < COLUMNS; ++c) starts[c] += tensor.row_stride;
         }
+      };
+      // Where the columns lie a constant apart, one address serves them all.
+      if (count == COLUMNS && args.sharers == 1 && tensor.column_stride == 1) {
+        each_row([&](Entries& row) {
+          UNROLL for (int c = 0; c < COLUMNS; ++c) move(&row.at[c], starts[0] + c * THREADS);
+        });
+      } else {
+        each_row([&](Entries& row) {
+          UNROLL for (int c = 0; c < COLUMNS; ++c) {
+            if (c < count) move(&row.at[c], starts[c]);
+          }
+        });
       }
       return;
     }
     _Pragma("unroll 2") for (int turn = 0; turn < N; ++turn) {
       const u32 owner = u32(turn * WARP + lane) / N, i = u32(turn * WARP + lane) % N;
       const int owners_count = from_lane<WARP>(count, owner);
-      const i64 own = offset(owner, i);
+      Entries& row = storage.x[warp][place(owner, i)][owner];
       UNROLL for (int c = 0; c < COLUMNS; ++c) {
         Stored* const start = global_from_lane(starts[c], owner);
-        if (c < owners_count) move(&storage.x[warp][i][owner].at[c], start + own);
+        if (c < owners_count) move(&row.at[c], start + i * tensor.row_stride);
       }
     }
   }
@@ -140,17 +152,23 @@ struct Strip {
       storage.triangles.start_load(forward ? a : Matrix<Input>{a.at(N - 1, N - 1), -a.row_stride, -a.column_stride});
     }
     await_copies();
-    raise(storage.triangles.prepare(pass & PASS_UNIT, pass & PASS_CONJUGATED, [&](int i) { return forward ? i + 1 : N - i; }));
-    NO_UNROLL for (int i = thread; i < N; i += THREADS)
-      storage.diagonals[group][i] = Divisor<T>(storage.triangles.mine()[row_start(i) + i]);
+    // Factors with a summary were judged when they were made.
+    if (!args.summary.data || (IS_COMPLEX<T> && pass & PASS_CONJUGATED)) {
+      raise(storage.triangles.prepare(pass & PASS_UNIT, pass & PASS_CONJUGATED, [&](int i) { return forward ? i + 1 : N - i; }));
+    }
+    NO_UNROLL for (int i = thread; i < N; i += THREADS) {
+      const T entry = pass & PASS_UNIT ? from_real<T>(1) : storage.triangles.mine()[row_start(i) + i];
+      storage.diagonals[group][i] = Divisor<T>(entry);
+    }
     __syncthreads();
   }
 
-  // Multiplies this thread's columns by 2 to the `exponent(i, c)`.
+  // Multiplies this thread's columns by 2 to the `exponent(i, c)`, where i is a row of A if they are permuted.
   template <class Exponent>
-  INLINE void scale(Exponent exponent) const {
+  INLINE void scale(bool is_permuted, Exponent exponent) const {
     NO_UNROLL for (int i = 0; i < N; ++i) {
-      UNROLL for (int c = 0; c < COLUMNS; ++c) x(i).at[c] = times_power_of_two(x(i).at[c], exponent(i, c));
+      Entries& row = x(is_permuted ? storage.places[group][i] : i);
+      UNROLL for (int c = 0; c < COLUMNS; ++c) row.at[c] = times_power_of_two(row.at[c], exponent(i, c));
     }
   }
 
@@ -190,8 +208,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
         spoiled = strip.failing(is_finite_entry);
         if (__builtin_expect(is_shifted, 0)) {
           const Exponents* const exponents = args.batch.address(args.exponents, item);
-          strip.scale([&](int i, int c) {
-            return (known.scaled ? exponents[strip.storage.order[strip.group][i]].row : 0) - shifts[c];
+          strip.scale(known.scaled, [&](int i, int c) {
+            return (known.scaled ? exponents[i].row : 0) - shifts[c];
           });
         }
       }
@@ -218,7 +236,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     const u32 significant = strip.failing(is_negligible);
     UNROLL for (int c = 0; c < COLUMNS; ++c)
       overflowed |= u32(shifts[c] > first_shift(known.scaled)) << c & ~significant;
-    strip.scale([&](int, int c) { return shifts[c]; });
+    strip.scale(false, [&](int, int c) { return shifts[c]; });
   }
   if (IS_HALF<Stored> || is_shifted) overflowed |= strip.failing(is_representable) & ~spoiled;
 

@@ -127,9 +127,24 @@ struct Triangles {
         UNROLL for (int m = 0; m < MATRICES; ++m) move(pack, m, here + m * PITCH, starts[m] + offset, j <= i);
       }
     };
+    // A thread keeps its place in the lines, so that its addresses only grow.
+    const auto walk_lines = [&](bool by_columns, i64 step, i64 line_step) {
+      constexpr int LANES = N <= 8 ? 8 : N <= 16 ? 16 : WARP, LINES = BLOCK / LANES;
+      NO_UNROLL for (u32 inner = threadIdx.x % LANES; inner < N; inner += LANES) {
+        i64 offset = inner * step + threadIdx.x / LANES * line_step;
+        _Pragma("unroll (MATRICES > 2 ? 2 : 4)") for (u32 outer = threadIdx.x / LANES; outer < N; outer += LINES) {
+          const u32 i = by_columns ? inner : outer, j = by_columns ? outer : inner;
+          T* const here = data + row_start(i) + j;
+          UNROLL for (int m = 0; m < MATRICES; ++m) move(Pack<S, 1>{}, m, here + m * PITCH, starts[m] + offset, j <= i);
+          offset += LINES * line_step;
+        }
+      }
+    };
     using Wide = Pack<S, pack_width<T>(N)>;
     const bool is_packed = own.column_stride == 1 && (bits | own.row_stride * sizeof(S)) % sizeof(Wide) == 0;
     if (sizeof(Wide) > sizeof(S) && is_packed) walk(Wide{}, false);
-    else walk(Pack<S, 1>{}, own.runs_down_columns());
+    else if (N < BAND) walk(Pack<S, 1>{}, own.runs_down_columns());
+    else if (own.runs_down_columns()) walk_lines(true, own.row_stride, own.column_stride);
+    else walk_lines(false, own.column_stride, own.row_stride);
   }
 };

@@ -84,7 +84,10 @@ fn group(job: &Job) -> Option<Plan> {
         return None;
     }
     let bytes = |lanes: usize| triangle_bytes(float, n, WARP / lanes);
-    let suits = |&lanes: &usize| n <= SLOTS * lanes && bytes(lanes).is_some_and(|bytes| bytes <= BLOCK_BYTES);
+    // Eight whole factors of a warp leave more slowly than four.
+    let slots = |lanes| if lanes == 4 && job.task == Task::Factor { SLOTS - 1 } else { SLOTS };
+    let suits =
+        |&lanes: &usize| n <= slots(lanes) * lanes && bytes(lanes).is_some_and(|bytes| bytes <= BLOCK_BYTES);
     let lanes = tuned("lanes", [4, 8, 16].into_iter().find(suits).unwrap_or(WARP));
     let kernel = Kernel::new(&GROUP, WARP, bytes(lanes)?)
         .with("RESIDENT", resident(WARP, tuned("registers", float.by_computed_size([128, 168, 255]))))

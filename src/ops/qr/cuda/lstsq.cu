@@ -51,8 +51,8 @@ BATCHLA_KERNEL(LstsqArguments, RESIDENT) {
   Threads::synchronize();
 
   const Threads group{&storage.scratch};
-  const System<Threads, int> system{group, r, reduced, x, reinterpret_cast<Real*>(own + SQUARES_START),
-                                    N,     K, M};
+  const System<Threads, int, (Cyclic::THREADS >= N ? N : 0)> system{
+      group, r, reduced, x, reinterpret_cast<Real*>(own + SQUARES_START), N, K, M};
   const int rank = system.solve(present, args.rtol, residuals_of(args, item));
   conclude(args, group, item, present, rank, x, N, K, false);
 }

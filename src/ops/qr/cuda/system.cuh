@@ -26,8 +26,8 @@ INLINE Real total(const Group<LANES, WARPS>& group, Real value) {
 enum Failure : int { NOT_FINITE = -1, NOT_CONVERGED = -2 };
 
 // All of it lies in memory, and is overwritten. Groups that share a warp go through every step together, and
-// those that a step is not for have nothing to do in it.
-template <class Threads, class Index>
+// those that a step is not for have nothing to do in it. ORDER is n, where that is a constant.
+template <class Threads, class Index, int ORDER = 0>
 struct System {
   Threads group;
   // R is n x n, and what lies below its diagonal is scratch. X is n x k. C has k columns of `rows` entries, of
@@ -95,10 +95,20 @@ struct System {
   }
 
   // Whether the smallest singular value is surely above `bar`. A thread finds a column of bar R^-1, and keeps it
-  // in the row of the same number, before the diagonal. A zero on the diagonal gives NaN.
+  // in registers, or else in the row of the same number, before the diagonal. A zero on the diagonal gives NaN.
   INLINE bool exceeds(bool is_active, Real bar) const {
     Real sum = 0;
     each(is_active, n, [&](Index j) {
+      if constexpr (ORDER > 0 && ORDER <= 16) {
+        T column[ORDER];
+        UNROLL for (int i = 0; i < ORDER; ++i) column[i] = from_real<T>(i == j ? bar : 0);
+        UNROLL for (int l = ORDER - 1; l >= 0; --l) {
+          const T entry = column[l] * reciprocal(*r.at(l, l));
+          sum = plus_square(sum, entry);
+          UNROLL for (int i = 0; i < l; ++i) column[i] = minus_product(column[i], *r.at(i, l), entry);
+        }
+        return;
+      }
       const T last = reciprocal(*r.at(j, j)) * bar;
       sum = plus_square(sum, last);
       // From the end in every thread, so that a warp reads one entry of R at a time.

@@ -21,6 +21,8 @@ static STREAMED: Source<FusedArguments> = source!("streamed.cu", HEADERS);
 const THREAD_RIGHT_SIDES: usize = 8;
 /// A group of lanes takes one right-hand side at a time, or this many.
 const GROUP_RIGHT_SIDES: usize = 4;
+/// Shorter columns are quicker to read through a tile.
+const STREAMED_FROM: usize = 13;
 /// A matrix's own threads work through its right-hand sides in turn. From this many, in a batch that leaves
 /// the GPU mostly idle, spreading them over blocks is worth the workspace.
 const MANY_RIGHT_SIDES: usize = 128;
@@ -92,7 +94,8 @@ fn streamed(job: &Job, tiled: Layout) -> Option<(Layout, Kernel<FusedArguments>)
     let (n, (down, across)) = (job.rows, item_strides(&job.a));
     let is_contiguous = if job.adjoint { across == 1 } else { down == 1 };
     let is_given = job.task == Task::SolveFactored && job.summary.is_none();
-    if !(is_given && is_contiguous && job.right_sides == 1 && tiled.lanes > 1) || tuned("streamed", 1) == 0 {
+    let is_long = tiled.lanes > 1 && n >= tuned("streamed_from", STREAMED_FROM);
+    if !(is_given && is_contiguous && job.right_sides == 1 && is_long) {
         return None;
     }
     let lanes = tuned("lanes", n.div_ceil(2).next_power_of_two().min(WARP));
@@ -140,7 +143,7 @@ fn kernel(job: &Job, layout: Layout) -> Option<Kernel<FusedArguments>> {
     let screen = usize::from(task == Task::Solve);
     let k = match (right_sides + screen).div_ceil(layout.panels) {
         share if share <= 1 + screen => share.max(1),
-        _ => GROUP_RIGHT_SIDES + screen,
+        _ => tuned("group_sides", GROUP_RIGHT_SIDES) + screen,
     };
     Some(kernel.with("RIGHT_SIDES", k))
 }
