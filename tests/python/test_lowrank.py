@@ -170,3 +170,12 @@ def test_jax(jax_platform):
     for function, option in ((batchla.svd_lowrank, 2), (batchla.hermitian_power, 0.5)):
         with pytest.raises(TypeError, match="mark it static"):
             jax.jit(function)(a[:16], option)
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_matrix_whose_sums_are_cut_into_parts(arrays, is_wide):
+    rng = np.random.default_rng(0)
+    a = (rng.standard_normal((2, 16500, 3)) @ rng.standard_normal((2, 3, 16))).astype(np.float32)
+    a = a.mT if is_wide else a
+    u, s, vh = map(arrays.numpy, batchla.svd_lowrank(arrays.make(a), 3))
+    np.testing.assert_allclose(u * s[:, None] @ vh, a, atol=2e-4)

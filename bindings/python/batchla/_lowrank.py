@@ -14,6 +14,7 @@ from ._svd import _SVD, SVDResult, svd
 from ._table import integer
 
 _EPS = {"bfloat16": 2**-7, "float16": 2**-10, "float32": 2**-23, "float64": 2**-52}
+_TERMS = 2048
 _MASK = 2**31 - 1
 _MULTIPLIERS = (0x2C1B3C6D, 0x297A2D39, 0x45D9F3B5)
 
@@ -51,12 +52,22 @@ def _basis(framework: Framework, x: Array, rank: int) -> Array:
     return qr(x * (sizes > floor) + q * (sizes <= floor), errors="ignore").Q
 
 
+def _product(a: Array, b: Array) -> Array:
+    """Long sums are cut into a batch of short ones, since a few small results would leave a GPU idle."""
+    whole = a.shape[-1] // _TERMS * _TERMS
+    if whole < 8 * _TERMS:
+        return matmul(a, b)
+    left = a[..., :whole].reshape(*a.shape[:-1], whole // _TERMS, _TERMS).swapaxes(-2, -3)
+    right = b[..., :whole, :].reshape(*b.shape[:-2], whole // _TERMS, _TERMS, b.shape[-1])
+    return matmul(a[..., whole:], b[..., whole:, :], add=matmul(left, right).sum(-3))
+
+
 def _range(framework: Framework, a: Array, test_matrix: Array, rank: int, iterations: int) -> Array:
     """Only the thin factors are conjugated, since that may copy."""
-    q = _basis(framework, matmul(a, test_matrix), rank)
+    q = _basis(framework, _product(a, test_matrix), rank)
     for _ in range(iterations):
-        q = _basis(framework, matmul(a.swapaxes(-1, -2), q.conj()), rank)
-        q = _basis(framework, matmul(a, q.conj()), rank)
+        q = _basis(framework, _product(a.swapaxes(-1, -2), q.conj()), rank)
+        q = _basis(framework, _product(a, q.conj()), rank)
     return q
 
 
@@ -122,7 +133,7 @@ def svd_lowrank(
         if is_projected:
             test_matrix = _test_matrix(framework, a, max(rank + oversample, 1), seed)
             q = _range(framework, a, test_matrix, rank, iterations)
-            a = matmul(q.conj().swapaxes(-1, -2), a)
+            a = _product(q.conj().swapaxes(-1, -2), a)
         u, s, vh = svd(a, full_matrices=False, errors=errors)
     # The products are new arrays, which keep no temporary alive.
     u = matmul(q, u[..., :rank]) if is_projected else u[..., :rank] * 1
