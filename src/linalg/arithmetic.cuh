@@ -3,9 +3,23 @@
 #pragma once
 #include "warp.cuh"
 
+template <bool FIRST, class A, class B>
+struct Choose {
+  using Type = A;
+};
+template <class A, class B>
+struct Choose<false, A, B> {
+  using Type = B;
+};
+
 template <class R>
 INLINE Complex<R> operator+(Complex<R> z, Complex<R> w) {
   return {z.re + w.re, z.im + w.im};
+}
+
+template <int LANES, class R>
+INLINE Complex<R> group_sum(Complex<R> z) {
+  return {group_sum<LANES>(z.re), group_sum<LANES>(z.im)};
 }
 
 template <class T>
@@ -80,6 +94,18 @@ INLINE void scale(T (&x)[LENGTH], Factor factor) {
   UNROLL for (int i = 0; i < LENGTH; ++i) x[i] = x[i] * factor;
 }
 
+// The place of number j among n, in the ascending order of key(number). Equal ones keep their order.
+template <class Key>
+INLINE int rank_among(int j, int n, Key key) {
+  const auto own = key(j);
+  int rank = 0;
+  _Pragma("unroll 4") for (int k = 0; k < n; ++k) {
+    const auto other = key(k);
+    rank += other < own || (other == own && k < j);
+  }
+  return rank;
+}
+
 // 1 / sqrt(x) to an ulp or two, for normal x, with no branch.
 INLINE float quick_rsqrt(float x) {
 #ifdef __CUDA_ARCH__
@@ -99,4 +125,11 @@ INLINE double quick_rsqrt(double x) {
 #else
   return rsqrt(x);
 #endif
+}
+
+// The same after Newton's step, which removes a bias that would add up over many reflections or rotations.
+template <class Real>
+INLINE Real inverse_root(Real x) {
+  const Real y = quick_rsqrt(x);
+  return fma(y * Real(0.5), fma(-x * y, y, Real(1)), y);
 }

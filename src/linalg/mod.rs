@@ -3,6 +3,7 @@
 //! A piece's `.cuh` files are templates. They take their sizes from a policy struct, which its Rust chooses.
 
 pub mod chain;
+pub mod condensed;
 pub mod elimination;
 pub mod householder;
 pub mod jacobi;
@@ -23,6 +24,7 @@ pub static HEADERS: Headers = headers!(
     [
         "arithmetic.cuh",
         "chain/chain.cuh",
+        "condensed/state.cuh",
         "elimination/cuda/confirm.cuh",
         "elimination/cuda/equilibrate.cuh",
         "elimination/cuda/pivot.cuh",
@@ -45,9 +47,12 @@ pub static HEADERS: Headers = headers!(
         "substitution/cuda/triangle.cuh",
         "tile/tile.cuh",
         "tile/traverse.cuh",
+        "tridiagonal/bidiagonal_qr.cuh",
         "tridiagonal/bisection.cuh",
         "tridiagonal/ql.cuh",
         "tridiagonal/reduction.cuh",
+        "tridiagonal/sturm.cuh",
+        "tridiagonal/twist.cuh",
         "workspace/place.cuh",
     ],
     [mirror!(enum Sides = [SCALE_ROWS, SCALE_COLUMNS])]

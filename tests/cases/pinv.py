@@ -1,7 +1,7 @@
 import numpy as np
 
 import batchla
-from support import hard_svd, svd, svd_vendor
+from support import hard_svd, svd
 from support.accuracy import ratio
 from support.capi import PINV
 from support.case import Case
@@ -15,8 +15,7 @@ def tensors(count, m, n):
 
 
 def load_kernels(target):
-    svd_vendor.install()
-    for n in (3, 12, 200):
+    for n in (3, 12, 300):
         a = target.described("float32", 1000, n, n)
         target.workspace_size(PINV, a, a, None)
 

@@ -16,7 +16,7 @@ def tensors(count, m, n):
 
 def load_kernels(target):
     svd_vendor.install()
-    for n in (3, 12, 200):
+    for n in (3, 12, 2049):
         a = target.described("float32", 1000, n, n)
         target.workspace_size(POLAR_FACTOR, a, a, None, rotation=1)
 

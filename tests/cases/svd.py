@@ -15,7 +15,7 @@ def tensors(count, m, n):
 
 def load_kernels(target):
     svd_vendor.install()
-    for dtype, m, n in [*svd.PATHS[1:5], ("float32", 9, 99), ("bfloat16", 3, 0), ("float32", 70, 70)]:
+    for dtype, m, n in [*svd.PATHS[1:6], ("float32", 9, 99), ("bfloat16", 3, 0), ("complex128", 513, 513)]:
         k = min(m, n)
         u, vh = target.described(dtype, 1000, m, k), target.described(dtype, 1000, k, n)
         s = target.described(svd.value_dtype(dtype).name, 1000, k)
@@ -70,6 +70,29 @@ def workload(bench, row):
     )
 
 
+def truncated_workload(bench, row):
+    """The last size is the rank."""
+    import torch
+
+    (_, _, n, rank), a = row.sizes, bench.matrices(row)
+    a *= 0.97 ** torch.arange(n, device=a.device).clamp(max=300)
+
+    def accuracy(result):
+        """Both sides give the SVD of a projection of A."""
+        x, u, s, vh = bench.sample(a, a, *result)
+        residual = bench.norm(u.mH @ x - s.unsqueeze(-1) * vh) / bench.norm(x)
+        return bench.worst_in_ulp(a, residual, bench.orthogonality(u), bench.orthogonality(vh.mH))
+
+    def on_torch():
+        u, s, v = torch.svd_lowrank(a, rank + 8, 2)
+        return u, s, v.mH
+
+    def ours():
+        return batchla.svd_lowrank(a, rank, errors=row.errors)
+
+    return bench.Workload(ours, {"torch": lambda: on_torch}, accuracy, bench.floor_us(a.nbytes))
+
+
 CASE = Case(
     name="svd",
     export=SVD,
@@ -86,6 +109,7 @@ CASE = Case(
     arguments=lambda items: [items.a],
     residual=residual,
     large_shapes=[(32, 32), (3, 3), (1500, 9), (129, 129)],
+    no_wait_orders=(3, 40, 300),
     calls={
         "svd": lambda a, b, i: batchla.svd(a[:, :2], full_matrices=False),
         "svd values": lambda a, b, i: batchla.svd(a, compute_uv=False),
@@ -100,5 +124,5 @@ CASE = Case(
         "svd full": (lambda a: batchla.svd(a).U[..., :2], (4, 2)),
     },
     operator_sample=lambda a: (a[..., :2], True, False),
-    workloads={"svd": workload},
+    workloads={"svd": workload, "svd_lowrank": truncated_workload},
 )

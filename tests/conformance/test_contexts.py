@@ -90,12 +90,12 @@ def test_a_stream_takes_a_call_to_its_own_context(cuda, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "stream"), PLACES)
 def test_the_svds_vendor_routines_follow_the_call(gpu, kind, stream):
-    target, values = within(gpu, kind), matrices.gaussian(np.random.default_rng(0), (300, 300), "float32")
-    a, s = target.place(values.astype("float32")), target.blank((300,), "float32")
+    target, values = within(gpu, kind), matrices.gaussian(np.random.default_rng(0), (513, 513), "complex128")
+    a, s = target.place(values), target.blank((513,), "float64")
     with target.driver.current():
         target.call(svd.SVD, a, None, s, None, None, launch=Launch(stream=stream_of(target, stream)))
     expected = np.linalg.svd(values, compute_uv=False)
-    np.testing.assert_allclose(s.read(), expected, atol=1e-5 * expected[0])
+    np.testing.assert_allclose(s.read(), expected, atol=1e-13 * expected[0])
 
 
 def test_a_stream_of_another_gpu_is_refused(emulator):

@@ -222,22 +222,23 @@ def test_empty_matrices_and_batches(target):
     assert eigh(target, np.zeros((0, 3, 3), np.float32))[0].shape == (0, 3)
 
 
-def test_no_workspace_until_a_matrix_outgrows_shared_memory(cuda):
+def test_no_workspace_until_a_matrix_outgrows_the_registers(cuda):
     def workspace(count, n):
         a = cuda.described("float32", count, n, n)
         return cuda.workspace_size(EIGH, a, cuda.described("float32", count, n), a, None)
 
     assert workspace(3_000_000, 2) == workspace(65536, 16) == 0
-    assert 4 * 300**2 < workspace(1, 300) < 5 * 300**2
-    assert workspace(10**6, 300) < 2**29 + 1024
+    assert 12 * 300**2 < workspace(1, 300) < 14 * 300**2
+    assert workspace(10**6, 300) < 2**29 + 2**20
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("n", [120, pytest.param(4200, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("n", [120, pytest.param(513, marks=pytest.mark.slow)])
 def test_matrices_in_the_workspace(cuda, n):
-    """The larger one's lists are there too. It is dense only in a corner, so that it takes little work."""
-    a = np.diag(np.linspace(10, 20, n)).astype(np.complex128)
-    a[:120, :120] = indefinite((), 120, "complex128")
+    """The first has a step with a launch of its own, and the second outgrows a warp. That is dense only in a
+    corner, so that it takes little work."""
+    a, dense = np.diag(np.linspace(10, 20, n)).astype(np.complex128), 120 if n == 120 else 20
+    a[:dense, :dense] = indefinite((), dense, "complex128")
     a = np.stack([a, -a] if n == 120 else [a])
     w, v, info = eigh(cuda, a)
     assert not info.any()

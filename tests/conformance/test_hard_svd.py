@@ -20,19 +20,19 @@ def test_blocks_of_ones_have_the_rank_of_their_count(target, dtype, m, n):
 
 
 @cases([], [("float64", 257, 257), ("float64", 385, 65), ("complex128", 193, 193)])
-def test_a_shift_on_which_gesvdp_gives_up(target, dtype, m, n):
+def test_a_shift_whose_least_value_underflows(target, dtype, m, n):
     thin(target, ["shift"], np.eye(m, n, 1, dtype)[None])
 
 
 @cases([], [("float32", 131, 65)])
-def test_tenths_whose_gram_matrix_loses_its_eigenvectors(target, dtype, m, n):
+def test_a_tall_matrix_of_tenths(target, dtype, m, n):
     thin(target, range(40), np.full((40, m, n), 0.1, dtype))
 
 
 @pytest.mark.sweep
-@cases([], [], [("float32", 129, 129), ("complex64", 129, 140), ("float64", 144, 144)])
+@cases([], [], [("float32", 300, 300), ("complex64", 190, 200), ("float64", 200, 200)])
 def test_each_matrix_alone(target, dtype, m, n):
-    """At these orders cuSOLVER takes a short batch, and with other routines than a long one."""
+    """A lone matrix is shared among the most blocks."""
     for name, a in zip(*hard.matrices(m, n, dtype), strict=True):
         thin(target, [name], a[None])
         values(target, [name], a[None])

@@ -91,7 +91,7 @@ def test_the_vendors_lu_gives_the_strided_calls_bits(gpu):
     assert all(map(same_bits, *(eliminations(one, a, b, "contiguous") for one in (gpu, Indirect(gpu)))))
 
 
-@svd.cases(svd.PATHS, svd.VENDOR_PATHS, marks=[pytest.mark.sanitize])
+@svd.cases(svd.PATHS, svd.LARGE_PATHS, marks=[pytest.mark.sanitize])
 def test_each_path_of_the_svd_gives_the_strided_calls_bits(target, dtype, m, n):
     a = matrices.gaussian(np.random.default_rng(m), (35 if m * n < 100 else 2, m, n), dtype).astype(dtype)
     for function in (svd.decompose, svd.pseudo_invert, svd.polar):

@@ -8,9 +8,9 @@ from support import run_python, svd
 from support.capi import PINV_EACH
 from support.matrices import with_spectrum
 
-#: A thread each, pairs of columns, a QR first, and blocks of columns. Each is also among `svd.PATHS`.
-OWN = [("float32", 3, 3), ("float16", 21, 5), ("float64", 300, 3), ("float64", 70, 65)]
-VENDOR = [("complex64", 66, 150), ("float64", 390, 65)]
+#: A thread each, pairs of columns, a QR first, and bisection. Each is also among `svd.PATHS`.
+OWN = [("float32", 3, 3), ("float16", 21, 5), ("float64", 300, 3), ("float64", 37, 33)]
+LARGE = [("complex64", 66, 150), ("float64", 390, 65)]
 
 
 def check(target, dtype, m, n):
@@ -30,14 +30,14 @@ def check(target, dtype, m, n):
     assert len({np.linalg.matrix_rank(x[item].astype(complex), 0.5) for item in (0, 1, 3)}) == 3
 
 
-@svd.cases(OWN[:3], VENDOR)
+@svd.cases(OWN[:3], LARGE)
 @pytest.mark.sanitize
 def test_each_item_has_its_own_cut_off(target, dtype, m, n):
     check(target, dtype, m, n)
 
 
 @svd.cases(OWN[3:], marks=[pytest.mark.sweep])
-def test_in_blocks_of_columns(target, dtype, m, n):
+def test_by_bisection(target, dtype, m, n):
     check(target, dtype, m, n)
 
 
@@ -47,8 +47,6 @@ def test_the_kernels_around_cusolver():
     run_python("""
 from conformance.test_pinv_each import check
 from support import svd_vendor
-from support.target import Target
 
-svd_vendor.install()
-check(Target("emulator"), "complex128", 65, 200)
+check(svd_vendor.small_emulator(), "complex128", 65, 200)
 """)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from batchla._abi import Launch
+from cases.svd import thin
 from support import matrices, svd
 from support.accuracy import precise, same_bits
 from support.svd import SVD, assert_decomposes, cases, decompose, on_each_path, on_own_paths
@@ -13,11 +14,10 @@ from support.target import LAYOUTS, Target
 #: Both sides of each boundary between our own kernels.
 EDGES = [
     *[("float32", *shape) for shape in [(1, 1), (6, 6), (7, 7), (1, 8), (9, 1), (128, 3), (129, 3), (33, 2)]],
-    *[("float32", *shape) for shape in [(33, 33), (33, 9), (64, 64), (65, 65), (33, 300), (1500, 9)]],
-    *[("float64", *shape) for shape in [(4, 4), (5, 4), (17, 17), (128, 128)]],
+    *[("float32", *shape) for shape in [(31, 31), (32, 32), (33, 9), (131, 65), (33, 300), (1500, 9)]],
+    *[("float64", *shape) for shape in [(4, 4), (5, 4), (17, 17)]],
     ("complex64", 4, 4),
-    ("complex64", 32, 32),
-    ("complex64", 65, 66),
+    ("complex64", 32, 33),
     ("complex128", 3, 3),
     ("complex128", 130, 33),
     ("float16", 2, 2),
@@ -42,8 +42,6 @@ def batch_for(m, n):
 
 def check_kinds(target, dtype, m, n, full=False):
     names, a = svd.kinds(m, n, dtype, few=target.name == "emulator" and min(m, n) > 33)
-    if target.name == "emulator" and min(m, n) > 65:
-        names, a = names[:2], a[:2]
     assert_decomposes(a, decompose(target, a, full), names)
 
 
@@ -59,7 +57,7 @@ def test_accuracy_at_the_edges(target, dtype, m, n):
 
 @cases(
     [("float32", 3, 2), ("complex64", 2, 4), ("float32", 8, 9), ("float16", 21, 5), ("complex64", 9, 300)],
-    svd.VENDOR_PATHS,
+    svd.LARGE_PATHS,
     [
         ("float32", 1100, 33),
         ("float64", 40, 64),
@@ -141,7 +139,7 @@ def test_old_contents_of_the_workspace_do_not_matter(target, dtype, m, n):
         )
         workspace.read()
         assert_decomposes(values, results[-1])
-    assert k > 64 or all(map(same_bits, *results))
+    assert all(map(same_bits, *results))
 
 
 def test_values_that_are_known(target):
@@ -220,20 +218,20 @@ def test_empty_batches_and_matrices(target, shape):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shape", [(32, 32), (33, 33), (33, 2), (2, 33), (64, 64), (1500, 9)])
+@pytest.mark.parametrize("shape", [(8, 9), (32, 32), (33, 2), (2, 33), (1500, 9)])
 def test_launches_do_not_grow_with_the_batch(emulator, shape):
     launches, counts = emulator.driver.counter("launches"), []
     for count in (1, 19):
         before = launches.value
         decompose(emulator, np.stack([np.eye(*shape, dtype=np.float32)] * count))
         counts.append(launches.value - before)
-    assert 0 < counts[0] == counts[1] <= 5
+    assert 0 < counts[0] == counts[1] <= (12 if min(shape) >= 32 else 5)
 
 
 @pytest.mark.emulator
 def test_tiles_that_do_not_fit_shared_memory_go_to_the_workspace():
-    names, a = svd.kinds(46, 46, "complex128", few=True)
-    assert_decomposes(a[:3], decompose(Target("emulator", ordinal=1), a[:3]), names)
+    names, a = svd.kinds(120, 120, "float32", few=True)
+    assert_decomposes(a[1:3], decompose(Target("emulator", ordinal=1), a[1:3]), names)
 
 
 @pytest.mark.slow
@@ -243,3 +241,22 @@ def test_tiles_that_do_not_fit_shared_memory_go_to_the_workspace():
 def test_large_matrices(gpu, dtype, m, n):
     names, a = svd.kinds(m, n, dtype, few=True)
     assert_decomposes(a, decompose(gpu, a), names)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "m", "n"), svd.VENDOR_PATHS)
+def test_matrices_that_cusolver_takes(gpu, dtype, m, n):
+    a = np.stack([svd.random(0, (m, n), dtype), np.ones((m, n), dtype), np.eye(m, n, 1, dtype)])
+    thin(gpu, ["normal", "ones", "shift"], a)
+
+
+@pytest.mark.slow
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"), [("complex128", 70, 66), pytest.param("float32", 131, 140, marks=pytest.mark.sweep)]
+)
+def test_steps_that_have_launches_of_their_own(cuda, dtype, m, n):
+    """The emulator's second GPU has little shared memory, and a real one gets larger matrices."""
+    target, factor = (Target("emulator", ordinal=1), 1) if cuda.name == "emulator" else (cuda, 2)
+    a = np.stack([svd.random(0, (factor * m, factor * n), dtype), np.eye(factor * m, factor * n, 1, dtype)])
+    assert_decomposes(a, decompose(target, a, full=True))

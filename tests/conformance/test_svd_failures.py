@@ -121,7 +121,7 @@ def test_a_missing_vendor_library_is_named(cuda):
 import numpy as np
 from support import svd, target
 try:
-    svd.decompose(target.Target({cuda.name!r}), np.eye(200, dtype="f"))
+    svd.decompose(target.Target({cuda.name!r}), np.eye(513, dtype="D"))
 except target.Refused as refusal:
     print(refusal)
 """
@@ -141,7 +141,9 @@ def buffers(gpu, dtype, m, n):
     return [gpu.blank(*shape) for shape in shapes]
 
 
-@pytest.mark.parametrize(("dtype", "m", "n"), [*svd.PATHS, ("float32", 4096, 64), ("float64", 128, 128)])
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"), [*svd.PATHS, ("float32", 4096, 64), ("float64", 128, 128), ("float32", 900, 300)]
+)
 def test_our_own_kernels_can_be_captured(gpu, dtype, m, n):
     (a, *outputs), stream = buffers(gpu, dtype, m, n), gpu.driver.new_stream()
     replay = gpu.driver.capture(stream, lambda: gpu.call(SVD, a, *outputs, launch=Launch(stream=stream)))
@@ -153,7 +155,7 @@ def test_our_own_kernels_can_be_captured(gpu, dtype, m, n):
 
 def test_cusolver_is_refused_under_a_capture_which_stays_valid(gpu):
     large, small, stream = (
-        buffers(gpu, "float32", 200, 200),
+        buffers(gpu, "complex128", 513, 513),
         buffers(gpu, "float32", 3, 3),
         gpu.driver.new_stream(),
     )

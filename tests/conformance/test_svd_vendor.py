@@ -7,10 +7,8 @@ from support import run_python
 CHECKS = """
 import numpy as np
 from support import svd, svd_vendor
-from support.target import Target
 
-svd_vendor.install()
-target, (m, n) = Target("emulator"), {shape}
+target, (m, n) = svd_vendor.small_emulator(), {shape}
 names, a = svd.kinds(m, n, "{dtype}", few=True)
 svd.assert_decomposes(a, svd.decompose(target, a, layouts=("transposed", "padded")), names)
 svd.assert_decomposes(a[:3], svd.decompose(target, a[:3], full=True), names)
@@ -40,7 +38,7 @@ print(len(pairs))
 @pytest.mark.slow
 @pytest.mark.emulator
 @pytest.mark.parametrize(
-    ("dtype", "shape", "results"), [("float32", (257, 257), 5), ("complex128", (65, 200), 3)]
+    ("dtype", "shape", "results"), [("float32", (129, 129), 5), ("complex128", (65, 200), 3)]
 )
 def test_the_kernels_around_cusolver(dtype, shape, results):
     assert run_python(CHECKS.format(dtype=dtype, shape=shape)) == str(results)

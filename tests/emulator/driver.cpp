@@ -87,7 +87,7 @@ std::atomic<int> emulator_launches, emulator_allocations, emulator_out_of_memory
 std::atomic<int> emulator_version = 13000, emulator_has_memory_pools = 1, emulator_capturing,
                  emulator_launch_result;
 // Zero gives each device its own. The library asks once for each device.
-std::atomic<int> emulator_fp64_ratio;
+std::atomic<int> emulator_fp64_ratio, emulator_stated_shared_bytes;
 
 // For the stand-ins of other libraries too.
 int emulator_enqueue(Stream* stream, const Streams::Work& work) {
@@ -116,7 +116,10 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
     case 75: return *value = devices[device].architecture / 10, SUCCESS;
     case 76: return *value = devices[device].architecture % 10, SUCCESS;
     case 87: return *value = emulator_fp64_ratio ? +emulator_fp64_ratio : fp64_ratio(device), SUCCESS;
-    case 97: return *value = devices[device].shared_bytes, SUCCESS;
+    case 97:
+      return *value =
+                 emulator_stated_shared_bytes ? +emulator_stated_shared_bytes : devices[device].shared_bytes,
+             SUCCESS;
     case 115: return *value = emulator_has_memory_pools, SUCCESS;
     default: return INVALID_VALUE;
   }

@@ -22,7 +22,7 @@ from .target import succeed
 
 POWER, LOG, EXP, PINV = range(4)
 #: From this order, single precision needs a workspace on an H100.
-WORKSPACE_ORDER = 233
+WORKSPACE_ORDER = 129
 
 #: One order for each kernel and method, and for each way of laying a matrix over its threads.
 PATHS = [
@@ -38,7 +38,7 @@ PATHS = [
 #: Both sides of each change of path, on a GPU and on the CPU.
 EDGES = {
     "float16": [1, 8, 9, 33],
-    "float32": [1, 2, 4, 8, 9, 16, 17, 24, 25, 32, 33, 64, 65, 97, 128, 129, 233],
+    "float32": [1, 2, 4, 8, 9, 16, 17, 24, 25, 32, 33, 64, 65, 97, 128, 129, 233, 300],
     "float64": [2, 3, 8, 9, 16, 17, 32, 33, 64, 65, 128, 161],
     "complex64": [2, 8, 9, 33, 64, 65],
     "complex128": [5, 6, 8, 9, 17, 32, 113],

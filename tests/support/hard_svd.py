@@ -26,11 +26,13 @@ EDGES = [
     *[("float64", *shape) for shape in [(40, 20), (20, 41), (700, 12)]],
     *[("complex64", *shape) for shape in [(32, 16), (16, 33)]],
     ("complex128", 130, 33),
-    # Pairs of columns, then blocks of them.
-    *[("float32", n, n) for n in (32, 33, 64, 65)],
-    *[(dtype, n, n) for dtype in ("float64", "complex64", "complex128") for n in (64, 65)],
+    # Pairs of columns, then bisection.
+    *[("float32", n, n) for n in (31, 32, 35, 36, 64, 65)],
+    *[(dtype, n, n) for dtype in ("float64", "complex64") for n in (23, 24)],
+    *[("complex128", n, n) for n in (19, 20)],
 ]
-#: Too large for the emulator: divide and conquer on the CPU; blocks of columns, then cuSOLVER on a GPU.
+#: Too large for the emulator: divide and conquer on the CPU; on a GPU, a QR first, and steps with
+#: launches of their own.
 LARGE_EDGES = [
     *[
         ("float64", *shape)
@@ -44,7 +46,7 @@ LARGE_EDGES = [
     *[("complex64", *shape) for shape in [(65, 130), (65, 131), (256, 256), (257, 257)]],
     *[("float16", 131, 65), ("bfloat16", 65, 131), ("float32", 129, 300), ("float64", 300, 129)],
 ]
-QUICK = [("float32", 3, 3), ("complex64", 8, 9), ("float16", 21, 5), ("float64", 5, 130)]
+QUICK = [("float32", 3, 3), ("complex64", 8, 9), ("float16", 21, 5), ("float64", 5, 130), ("float64", 37, 33)]
 QUICK_LARGE = [("float64", 128, 128), ("complex128", 30, 56), ("float32", 131, 65), ("float64", 385, 65)]
 SHAPES = svd.shapes(QUICK, QUICK_LARGE) + svd.shapes(EDGES, LARGE_EDGES, marks=[pytest.mark.sweep])
 

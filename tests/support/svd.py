@@ -16,28 +16,30 @@ PATHS = [
     ("float32", 8, 9),  # pairs of columns, several matrices in a warp
     ("float16", 21, 5),
     ("complex128", 20, 19),  # several warps
-    ("float64", 70, 65),  # blocks of columns
+    ("float64", 37, 33),  # bisection
     ("float64", 300, 3),  # a QR first
     ("complex64", 9, 300),  # in two levels
 ]
-#: On a GPU, the tall ones run on cuSOLVER. The others run in blocks, unless they are very few.
-VENDOR_PATHS = [
+#: Too large for the emulator: bisection after a QR, and with steps that have launches of their own.
+LARGE_PATHS = [
     ("float32", 140, 65),
-    ("float32", 200, 193),
+    ("float32", 250, 243),
     ("complex64", 66, 150),
     ("complex64", 130, 140),
     ("float64", 129, 135),
     ("float64", 390, 65),
     ("complex128", 65, 200),
 ]
+#: The least shapes that an H100 gives to cuSOLVER, on each of its two routes.
+VENDOR_PATHS = [("complex64", 1025, 1025), ("complex128", 513, 520)]
 
 
-def shapes(own, vendor=(), gpu_only=(), marks=()):
-    """Parameters of `target`, `dtype`, `m` and `n`. The emulator has no cuSOLVER, and compiles slowly."""
+def shapes(own, large=(), gpu_only=(), marks=()):
+    """Parameters of `target`, `dtype`, `m` and `n`. The emulator runs and compiles slowly."""
     listed = [pytest.param("emulator", *case, marks=[pytest.mark.emulator, *marks]) for case in own]
-    listed += [pytest.param("cpu", *case, marks=marks) for case in (*own, *vendor)]
+    listed += [pytest.param("cpu", *case, marks=marks) for case in (*own, *large)]
     listed += [
-        pytest.param("gpu", *case, marks=[pytest.mark.gpu, *marks]) for case in (*own, *vendor, *gpu_only)
+        pytest.param("gpu", *case, marks=[pytest.mark.gpu, *marks]) for case in (*own, *large, *gpu_only)
     ]
     return listed
 
@@ -49,7 +51,7 @@ def cases(*lists, **options):
 
 
 on_own_paths = cases(PATHS)
-on_each_path = cases(PATHS, VENDOR_PATHS)
+on_each_path = cases(PATHS, LARGE_PATHS)
 
 
 def value_dtype(dtype):

@@ -8,15 +8,9 @@ from cases.polar_factor import polar_factor
 from cases.svd import full, thin
 from cases.svdvals import values
 
-from . import hard, svd, svd_vendor
+from . import hard, svd
 from .accuracy import is_nan
-from .svd_vendor import mishaps
-from .target import Target
-
-
-def _emulator():
-    svd_vendor.install()
-    return Target("emulator")
+from .svd_vendor import mishaps, small_emulator
 
 
 def _assert_recovers(target, a, check, **routines):
@@ -39,7 +33,7 @@ def _assert_sound_results_stand(target, a):
 
 
 def gram_route():
-    target, a = _emulator(), svd.random(0, (2, 131, 65), "complex64")
+    target, a = small_emulator(), svd.random(0, (2, 131, 65), "complex64")
     for mishap in ("fails", "reports", "skews"):
         _assert_recovers(target, a, thin, syev=[mishap])
         _assert_only_the_first_fails(target, a, syev=["skews"], gesvd=[mishap])
@@ -50,7 +44,7 @@ def gram_route():
 
 
 def double_route():
-    target, a = _emulator(), svd.random(0, (2, 385, 65), "float64")
+    target, a = small_emulator(), svd.random(0, (2, 385, 65), "float64")
     for mishap in ("fails", "reports", "skews", "wears"):
         _assert_recovers(target, a, thin, gesvdp=[None, mishap])
     _assert_recovers(target, a, thin, gesvdp=["fails"], gesvd=["wears"])
@@ -61,6 +55,6 @@ def double_route():
 
 
 def hard_matrices(dtype, m, n):
-    target = _emulator()
+    target = small_emulator()
     for check in (thin, full, values, pinv, polar_factor):
         check(target, *hard.matrices(m, n, dtype))

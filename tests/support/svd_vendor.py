@@ -9,7 +9,8 @@ import tempfile
 
 import numpy as np
 
-from .driver import EMULATOR
+from .driver import EMULATOR, Driver
+from .target import Target
 
 #: Every parameter is an integer or a pointer, so one signature with enough of them forwards any call.
 _WORDS = [f"a{i}" for i in range(24)]
@@ -165,3 +166,11 @@ def install():
     ctypes.c_void_p.in_dll(ctypes.CDLL(path), "dispatch").value = ctypes.cast(dispatch, ctypes.c_void_p).value
     _kept.extend([folder, dispatch])
     os.environ.update(BATCHLA_CUBLAS_PATH=path, BATCHLA_CUSOLVER_PATH=path)
+
+
+def small_emulator():
+    """A GPU that claims too little shared memory for our own kernels, so that cuSOLVER gets orders that are
+    quick to emulate."""
+    install()
+    Driver(emulated=True).counter("stated_shared_bytes").value = 2048
+    return Target("emulator")

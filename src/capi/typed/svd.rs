@@ -20,7 +20,7 @@ unsafe impl Growable for batchla_svd_options {
 }
 
 /// Decomposes each matrix as U diag(S) Vh. In each row of Vh, the first entry with at least 0.9 of the largest
-/// magnitude is real and positive. With k = min(m, n), some shapes with k > 64 run on cuSOLVER: they wait for
+/// magnitude is real and positive. With k = min(m, n), some shapes with k > 256 run on cuSOLVER: they wait for
 /// the stream, and are refused under a capture.
 ///
 /// - `a`: `[..., m, n]`

@@ -64,12 +64,13 @@ struct BlockCyclic {
     }
   }
 
-  // y = H y, if that is `wanted`. w is zero before slot `first`.
-  static INLINE void reflect(Column& y, const Column& w, int first = 0, bool wanted = true) {
+  // Takes w (w^H y) from y, if that is `wanted`, and gives the multiple of w. w is zero before slot `first`.
+  static INLINE T reflect(Column& y, const Column& w, int first = 0, bool wanted = true) {
     const T dot = column_dot(w, y, first), multiple = wanted ? dot : T{};
     UNROLL for (int s = 0; s < SLOTS; ++s) {
       if (s >= first) y[s] = minus_product(y[s], multiple, w[s]);
     }
+    return multiple;
   }
 
   // Clears the first `steps` columns below the diagonal, and reflects the other columns too. Each of those
@@ -148,8 +149,7 @@ struct BlockCyclic {
       if (s >= first) sums[s % CHAINS] = plus_dot(sums[s % CHAINS], x[s], y[s]);
     }
     const T sum = CHAINS > 1 ? sums[0] + sums[CHAINS - 1] : sums[0];
-    if constexpr (IS_COMPLEX<T>) return {group_sum<ROW_LANES>(sum.re), group_sum<ROW_LANES>(sum.im)};
-    else return group_sum<ROW_LANES>(sum);
+    return group_sum<ROW_LANES>(sum);
   }
 
   // Sets w to the reflector that clears this thread's column c below row k, and gives what is left in that row.
@@ -185,11 +185,5 @@ struct BlockCyclic {
       if (s >= first) w[s] = (s < below && row_of(s) == k ? reflector.lead : w[s]) * factor;
     }
     return (reflects ? reflector.phase * -reflector.norm : corner) * scaling.up;
-  }
-
-  // Newton's step removes a bias, which would add up over the reflections.
-  static INLINE Real inverse_root(Real x) {
-    const Real y = quick_rsqrt(x);
-    return fma(y * Real(0.5), fma(-x * y, y, Real(1)), y);
   }
 };

@@ -1,7 +1,7 @@
 //! The geometry of kernels built on `block_cyclic.cuh`.
 
 use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, tuned};
-use crate::linalg::registers::{resident, words};
+use crate::linalg::registers::{limit, resident, words};
 use crate::tensor::Float;
 
 const MOST_THREADS: usize = 512;
@@ -58,8 +58,7 @@ impl Layout {
     fn registers(&self) -> Option<usize> {
         let data = (self.held + 1).saturating_mul(self.slots * words(self.float));
         let wanted = data.saturating_add(tuned("spare", 24 + 4 * self.float.real().size()));
-        // A scheduler shares its registers among whole warps, so the only limits past 128 are 168 and 255.
-        let registers = [64, 96, 128, 168].into_iter().find(|&limit| wanted <= limit).unwrap_or(255);
+        let registers = limit(wanted);
         (data <= MOST_WORDS && registers * self.threads() <= 128 * MOST_THREADS).then_some(registers)
     }
 

@@ -10,7 +10,7 @@ pub mod cpu;
 mod layout;
 mod plan;
 
-pub use self::caqr::{Caqr, Columns, Seed};
+pub use self::caqr::{Caqr, Columns, Reflectors, Seed};
 pub use self::layout::Layout;
 use self::plan::{Level, levels};
 use super::workspace::{Part, Place};

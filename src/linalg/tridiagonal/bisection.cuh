@@ -1,137 +1,86 @@
-// One eigenpair of a real symmetric tridiagonal matrix for each thread, in double precision: the value by
-// bisection on a Sturm sequence, and the vector from one twisted factorization.
-//
-// Vectors that are found apart are orthogonal only if their values are. So the diagonal is first shaken by
-// less than single precision's rounding error, which parts equal values by far more than double's. The few
-// that stay CLOSE are the caller's to check.
+// One eigenvalue of a tridiagonal matrix for each thread. The threads first sample a grid together. Each then
+// halves its interval until that holds no other value, and goes on by rational interpolation, with Brent's
+// safeguards.
 #pragma once
-#include "arithmetic.cuh"
+#include "sturm.cuh"
 
-// A logarithm to some fixed base, for a normal x.
-INLINE float quick_log(float x) {
-#ifdef __CUDA_ARCH__
-  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-#else
-  return log(x);
-#endif
-}
+// `Matrix` is a `Tridiagonal`. `grid` has a sample for each of POINTS threads.
+template <class Matrix, int POINTS>
+struct Bisection {
+  using Real = typename Matrix::Coupling;
 
-// The matrix, scaled so that its eigenvalues lie within 1 of zero. Up to WIDTH, a multiple of RUN, it is
-// padded with rows whose values lie beyond. It lives in shared memory.
-template <class Real, int WIDTH>
-struct alignas(PACK_BYTES) Bisection {
-  static constexpr int RUN = 8;
-  static constexpr double START = 1.02, CLOSE = 0x1p-27;
+  Matrix matrix;
+  Sample* grid;
+  // The values are n, and none has a larger magnitude than `bound`, but for the shake.
+  int n;
+  double bound;
 
-  struct alignas(PACK_BYTES) Entry {
-    // `square` is that of the coupling to the row before.
-    double diagonal, square;
-  };
+  // A barrier must follow.
+  INLINE void sample(int thread) const { grid[thread] = matrix.at(point(thread)); }
 
-  Entry entries[WIDTH];
-  Real couplings[WIDTH];
-
-  // Irregular, and at most 2^-25.
-  static constexpr double shake(u32 k) { return int((k * k + 1) * 2654435769u) * 0x1p-56; }
-
-  // A coupling of zero would end the Sturm sequence, so a negligible one takes its place.
-  INLINE void set(int k, double diagonal, Real coupling) {
-    constexpr Real LEAST = sizeof(Real) == 4 ? 0x1p-40 : 0x1p-58;
-    couplings[k] = k == 0 ? 0 : fmax(coupling, LEAST);
-    entries[k] = {diagonal, square(double(couplings[k]))};
-  }
-
-  INLINE void pad(int k) { set(k, 2, 0); }
-
-  // Halves the interval of eigenvalue `index`, counted upwards, until its radius is no more than `enough`.
-  INLINE void narrow_down(double& centre, double& radius, double enough, int index, int n) const {
-    NO_UNROLL while (radius > enough) {
-      radius /= 2;
-      centre += count_below(centre, n) > index ? -radius : radius;
+  // Eigenvalue `index`, counted upwards. For a vector, its error must also be small beside the gap to the
+  // next.
+  template <bool FOR_VECTOR>
+  INLINE double find(int index) const {
+    int left = -1, right = POINTS;
+    NO_UNROLL while (right - left > 1) {
+      const int middle = (left + right) / 2;
+      if (grid[middle].count > index) right = middle;
+      else left = middle;
     }
-  }
+    // The last three points, newest first. That one is always an end of the interval.
+    const float unknown = not_a_number<float>();
+    Sample f0 = left < 0 ? Sample{0, unknown, 0} : grid[left];
+    Sample f1 = right == POINTS ? Sample{n, unknown, 0} : grid[right], f2 = {0, unknown, 0};
+    double low = point(left), high = point(right), x0 = low, x1 = high, x2 = 0;
+    bool is_low_next = f0.count == index, is_high_next = f1.count == index + 1;
+    // No other eigenvalue lies between these.
+    double free_from = 2, free_to = -2;
+    double step = high - low, step_before = step;
+    NO_UNROLL for (;;) {
+      if (is_low_next && low < free_from) free_from = low;
+      if (is_high_next && high > free_to) free_to = high;
+      const double width = high - low, tolerance = enough<FOR_VECTOR>(low, high, lesser(low - free_from, free_to - high));
+      const float g1 = f0.over(f1), g2 = f0.over(f2);
+      if (width <= 2 * tolerance || (Matrix::IS_RELATIVE && high < Matrix::FLOOR)) {
+        return fmin(fmax(fma(x1 - x0, double(g1 * unscaled_reciprocal(g1 - 1)), x0), low), high);
+      }
 
-  // The vector of the eigenvalue `shift`, with 1 at about its largest entry.
-  INLINE void twist(float (&z)[WIDTH], double shift) const {
-    double inverse = 0;
-    each_run<true, true>(z, [&](float& entry, int k) {
-      inverse = pivot_inverse(fma(-entries[k].square, inverse, entries[k].diagonal - shift));
-      entry = inverse;
-    });
+      // The root of the function (x - r) / (a + b x) through those points.
+      const float spacing = float((x1 - x0) * LIFT) * unscaled_reciprocal(float((x2 - x0) * LIFT));
+      const float part = (g2 - g1) * unscaled_reciprocal(fma(g2 - 1, spacing, 1 - g1));
+      const double toward = (x0 == low ? x1 - x0 : x0 - x1) * part, inward = greater(toward, 1.5 * tolerance);
+      const bool is_wide = Matrix::IS_RELATIVE && high > 4 * low;
+      const bool interpolates =
+          is_low_next && is_high_next && !is_wide && toward > -tolerance && inward < width && 2 * inward < step_before;
+      step_before = interpolates ? step : width;
+      step = interpolates ? inward : width;
 
-    // The residual of the factorization that is twisted at row k, over that at row k + 1, is the ratio of
-    // the pivots from the top and from the bottom there. The least residual marks the largest entry.
-    double carried = 0;
-    const auto from_bottom = [&](int k) {
-      inverse = pivot_inverse(entries[k].diagonal - shift - carried);
-      carried = entries[k].square * inverse;
-      return float(inverse);
-    };
-    int centre = 0;
-    float level = 0, lowest = LARGEST<float>;
-    each_run<false, false>(z, [&](float& entry, int k) {
-      level -= quick_log(fabs(entry));
-      centre = level < lowest ? k : centre;
-      lowest = fmin(lowest, level);
-      level += quick_log(fabs(from_bottom(k)));
-    });
-
-    // Entries before the centre follow from the next one. Those after it get their ratio to the one before.
-    carried = 0;
-    float next = 0, next_coupling = 0;
-    each_run<false, true>(z, [&](float& entry, int k) {
-      const float ratio = -couplings[k] * from_bottom(k);
-      entry = k > centre ? ratio : k == centre ? 1 : -next_coupling * entry * next;
-      next = entry;
-      next_coupling = couplings[k];
-    });
-    UNROLL for (int k = 1; k < WIDTH; ++k) z[k] *= k > centre ? z[k - 1] : 1;
+      x2 = x1, x1 = x0, f2 = f1, f1 = f0;
+      x0 = interpolates ? (x0 == low ? low + inward : high - inward)
+           : is_wide    ? high * (high > 256 * low ? 0x1p-4 : 0x1p-2)
+                        : fma(width, 0.5, low);
+      f0 = matrix.at(x0);
+      if (f0.count > index) high = x0, is_high_next = f0.count == index + 1;
+      else low = x0, is_low_next = f0.count == index;
+    }
   }
 
  private:
-  // The sign changes among the leading minors of T - x I. They need no division, only a new scale at times.
-  INLINE int count_below(double x, int n) const {
-    const auto sign = [](double minor) { return u32(bit_cast<u64>(minor) >> 63); };
-    double minor = 1, previous = 0;
-    int count = 0;
-    NO_UNROLL for (int start = 0; start < n; start += RUN) {
-      u32 signs = sign(minor);
-      UNROLL for (int k = 0; k < RUN; ++k) {
-        const Entry entry = entries[start + k];
-        const double next = fma(entry.diagonal - x, minor, -entry.square * previous);
-        previous = minor;
-        minor = next;
-        signs = signs << 1 | sign(minor);
-      }
-      count += __popc((signs ^ signs >> 1) & ((1 << RUN) - 1));
-      const double down = scale_of(fabs(minor) + fabs(previous)).down;
-      minor *= down;
-      previous *= down;
-    }
-    return count;
+  // Brings every distance between points into the range of a float.
+  static constexpr double LIFT = 0x1p40;
+
+  // Points -1 and POINTS lie outside the spectrum.
+  INLINE double point(int index) const {
+    const double reach = fma(bound, 1.01, 0x1p-20), part = (index + 1) * (1.0 / (POINTS + 1));
+    return Matrix::IS_RELATIVE ? part * reach : fma(part, 2.0, -1.0) * reach;
   }
 
-  // Its products with the couplings stay in the range of a float.
-  static INLINE double pivot_inverse(double pivot) {
-    return unscaled_reciprocal(fabs(pivot) < 0x1p-80 ? 0x1p-80 : pivot);
-  }
-
-  // Calls body(z[k], k) for each k. Only one run's code is unrolled, which keeps the compile short.
-  template <bool ASCENDS, bool WRITES, class Body>
-  static INLINE void each_run(float (&z)[WIDTH], Body body) {
-    constexpr int RUNS = WIDTH / RUN;
-    NO_UNROLL for (int turn = 0; turn < RUNS; ++turn) {
-      const int run = ASCENDS ? turn : RUNS - 1 - turn;
-      float held[RUN];
-      branch_on<RUNS>(run, [&](int fixed) { UNROLL for (int k = 0; k < RUN; ++k) held[k] = z[fixed * RUN + k]; });
-      UNROLL for (int step = 0; step < RUN; ++step) {
-        const int k = ASCENDS ? step : RUN - 1 - step;
-        body(held[k], run * RUN + k);
-      }
-      if constexpr (WRITES) {
-        branch_on<RUNS>(run, [&](int fixed) { UNROLL for (int k = 0; k < RUN; ++k) z[fixed * RUN + k] = held[k]; });
-      }
-    }
+  // Half the width at which an interval is done. A vector's error is about that of its value over the gap.
+  template <bool FOR_VECTOR>
+  static INLINE double enough(double low, double high, double gap) {
+    const double for_value = (Matrix::IS_RELATIVE ? high : 1) * (EPS<Real> / 16);
+    const double possible = Matrix::IS_RELATIVE ? high * 0x1p-53 : fma(greater(-low, high), 0x1p-53, 0x1p-58);
+    return greater(FOR_VECTOR ? lesser(gap * EPS<Real>, for_value) : for_value, possible);
   }
 };

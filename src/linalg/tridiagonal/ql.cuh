@@ -24,6 +24,25 @@ struct Sweep {
   INLINE bool is_empty() const { return first == last; }
 };
 
+// Applies a sweep to one row of the vectors, whose entries lie `pitch` apart. A strip's loads all start
+// before its first store.
+template <class T, class Index>
+INLINE void rotate_row(T* row, Index pitch, const PlaneRotation<RealOf<T>>* rotations, Sweep sweep) {
+  constexpr int AHEAD = 8;
+  T carried = row[sweep.last * pitch];
+  NO_UNROLL for (int top = sweep.last - 1; top >= sweep.first; top -= AHEAD) {
+    T strip[AHEAD];
+    UNROLL for (int s = 0; s < AHEAD; ++s) strip[s] = top - s >= sweep.first ? row[(top - s) * pitch] : T{};
+    UNROLL for (int s = 0; s < AHEAD; ++s) {
+      if (top - s < sweep.first) break;
+      rotations[top - s].apply(strip[s], carried);
+      row[(top - s + 1) * pitch] = carried;
+      carried = strip[s];
+    }
+  }
+  row[sweep.first * pitch] = carried;
+}
+
 // The matrix was reduced from one whose largest entry is near 1. `subdiagonal` has room for n entries.
 template <class Real>
 struct QlIteration {
@@ -66,12 +85,6 @@ struct QlIteration {
     return diagonal[first] - squared / (half_gap + copysign(sqrt(plus_square(squared, half_gap)), half_gap));
   }
 
-  // A bias in this would add up over the rotations.
-  static INLINE Real inverse_root(Real x) {
-    const Real y = quick_rsqrt(x);
-    return sizeof(Real) == 4 ? fma(y / 2, fma(-x * y, y, Real(1)), y) : y;
-  }
-
   // It also notes where the block splits, so that the next sweep need not search.
   INLINE void chase() {
     const int end = last;
@@ -83,7 +96,7 @@ struct QlIteration {
       const Real next_above = diagonal[ahead], next_entry = subdiagonal[ahead];
       const Real bulge = s * entry, kept = c * entry, squared = plus_square(square(pivot), bulge);
       const bool turns = squared > TINY<Real> / EPS<Real>;
-      const Real inverse = turns ? inverse_root(squared) : 0;
+      const Real inverse = !turns ? 0 : sizeof(Real) == 4 ? inverse_root(squared) : quick_rsqrt(squared);
       c = turns ? pivot * inverse : 1;
       s = bulge * inverse;
       const Real lower = below - moved, mixed = fma(above - lower, s, 2 * c * kept);

@@ -22,7 +22,7 @@ struct ReductionStep {
       subdiagonal = reflector.norm;
       phase = -reflector.phase;
       lead = reflector.lead;
-      normaliser = sqrt(2 / plus_square(tail, lead));
+      normaliser = inverse_root(plus_square(tail, lead) * Real(0.5));
     } else {
       phase = diagonal_phase(head);
       subdiagonal = real_part(conj(phase) * head);

@@ -24,10 +24,15 @@ impl Place {
 
     /// Workspace for `count` row-major matrices.
     pub fn carve(queue: &mut Queue, count: usize, rows: usize, columns: usize, size: usize) -> Result<Self> {
-        let (mut operand, pitch) = (Operand::default(), rows.saturating_mul(columns));
-        operand.address = queue.carve(count, pitch.saturating_mul(size))?;
-        (operand.row_stride, operand.column_stride) = (columns as isize, 1);
-        Ok(Self { operand, pitch })
+        let pitch = rows.saturating_mul(columns);
+        Ok(Self::workspace(queue.carve(count, pitch.saturating_mul(size))?, columns, pitch))
+    }
+
+    /// Row-major matrices in what has been carved, with so many elements between rows, and between items.
+    pub fn workspace(address: usize, row_pitch: usize, pitch: usize) -> Self {
+        let mut operand = Operand::default();
+        (operand.address, operand.row_stride, operand.column_stride) = (address, row_pitch as isize, 1);
+        Self { operand, pitch }
     }
 
     pub fn transposed(self) -> Self {

@@ -6,8 +6,8 @@ use crate::ops::{BATCHLA_OP_PINV, BATCHLA_OP_POLAR_FACTOR, BATCHLA_OP_SVD};
 use crate::spec::DTypeRule::{Float, Part, Real, Same};
 use crate::spec::{Operand, Setting, Size, Spec};
 
-/// Our own kernels serve every matrix with up to 64 rows or columns.
-const VENDOR_FROM: Option<usize> = Some(65);
+/// Our own kernels serve every matrix with up to 256 rows or columns, on any GPU.
+const VENDOR_FROM: Option<usize> = Some(257);
 
 const A: Operand = Operand::input("a", Float, &[Size::M, Size::N]);
 const S: Operand = Operand::output("S", Part, &[Size::SHORTER]);

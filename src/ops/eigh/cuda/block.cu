@@ -1,6 +1,5 @@
-// A block per matrix of any order: Householder's reduction with a warp for each column, and then the QL
-// iteration with a thread for each row. Constants: whether the matrix, and the lists of one entry for each
-// row, are in shared memory (HOLDS_MATRIX, HOLDS_LISTS). What is not is in the workspace.
+// A block per matrix of any order, in the workspace: Householder's reduction with a warp for each column, and
+// then the QL iteration with a thread for each row. It takes only the orders that no other route can.
 #include "lines.cuh"
 #include "ql.cuh"
 #include "reduction.cuh"
@@ -8,7 +7,7 @@
 constexpr int WARPS = BLOCK / WARP;
 using Members = Group<WARP, WARPS>;
 
-// The lists and the matrix follow it. plan.rs knows the sizes of all three.
+// plan.rs knows the size of this, and of what the kernel takes from the workspace.
 struct alignas(PACK_BYTES) Storage {
   BlockScratch of_block;
   Sweep sweep;
@@ -89,7 +88,7 @@ struct Solver {
       __syncthreads();
       const Sweep sweep = published;
       if (sweep.is_empty()) return !sweep.has_failed;
-      Members::each(HAS_VECTORS ? n : 0, [&](int i) { rotate_row(i, sweep); });
+      Members::each(HAS_VECTORS ? n : 0, [&](int i) { rotate_row(lines[0] + i, lines.pitch, rotations, sweep); });
     }
   }
 
@@ -111,13 +110,7 @@ struct Solver {
   INLINE T dot(const T* x, const T* y, int first) const {
     T sum = {};
     each_row(first, [&](int i) { sum = plus_dot(sum, x[i], y[i]); });
-    return over_warp(sum);
-  }
-
-  template <class Number>
-  static INLINE Number over_warp(Number x) {
-    if constexpr (IS_COMPLEX<Number>) return {group_sum<WARP>(x.re), group_sum<WARP>(x.im)};
-    else return group_sum<WARP>(x);
+    return group_sum<WARP>(sum);
   }
 
   // A becomes A - u w^H - w u^H, where w = A u - (u^H A u / 2) u.
@@ -133,36 +126,19 @@ struct Solver {
       each_row(first, [&](int i) { column[i] = minus_product(minus_product(column[i], u[i], own_w), w(i), own_u); });
     });
   }
-
-  // A strip's loads all start before its first store.
-  INLINE void rotate_row(int i, Sweep sweep) const {
-    T carried = lines[sweep.last][i];
-    NO_UNROLL for (int top = sweep.last - 1; top >= sweep.first; top -= STRIP) {
-      T strip[STRIP];
-      UNROLL for (int s = 0; s < STRIP; ++s) strip[s] = top - s >= sweep.first ? lines[top - s][i] : T{};
-      UNROLL for (int s = 0; s < STRIP; ++s) {
-        if (top - s < sweep.first) break;
-        rotations[top - s].apply(strip[s], carried);
-        lines[top - s + 1][i] = carried;
-        carried = strip[s];
-      }
-    }
-    lines[sweep.first][i] = carried;
-  }
 };
 
 BATCHLA_KERNEL(Arguments, 1) {
   Storage& storage = shared<Storage>();
   const i64 item = args.first + blockIdx.x, pitch = args.pitch;
-  Arena near{reinterpret_cast<char*>(&storage + 1)}, far{args.workspace + blockIdx.x * args.item_bytes};
-  Arena &lists = HOLDS_LISTS ? near : far, &matrix = HOLDS_MATRIX ? near : far;
+  Arena arena{args.workspace + blockIdx.x * args.item_bytes};
   const Solver solver{
-      {Members{&storage.of_block}, matrix.take<T>(args.n * pitch), pitch, args.n},
-      lists.take<T>(pitch),
-      lists.take<T>(pitch),
-      lists.take<PlaneRotation<Real>>(pitch),
-      lists.take<Real>(pitch),
-      lists.take<Real>(pitch),
+      {Members{&storage.of_block}, arena.take<T>(args.n * pitch), pitch, args.n},
+      arena.take<T>(pitch),
+      arena.take<T>(pitch),
+      arena.take<PlaneRotation<Real>>(pitch),
+      arena.take<Real>(pitch),
+      arena.take<Real>(pitch),
       args.n,
   };
 
@@ -170,5 +146,5 @@ BATCHLA_KERNEL(Arguments, 1) {
   solver.reduce();
   if (HAS_VECTORS) solver.expand();
   outcome.has_converged = solver.iterate(storage.sweep);
-  solver.lines.conclude(args, item, true, outcome, solver.diagonal, solver.subdiagonal, lists.take<int>(pitch));
+  solver.lines.conclude(args, item, true, outcome, solver.diagonal, solver.subdiagonal, arena.take<int>(pitch));
 }

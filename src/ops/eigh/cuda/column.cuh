@@ -9,12 +9,17 @@ struct Column {
   T at[WIDTH];
 
   INLINE T get(int k) const {
-    T entry;
-    branch_on<WIDTH / STRIP>(k / STRIP, [&](int strip) {
-      entry = at[strip * STRIP];
-    UNROLL for (int s = 1; s < STRIP; ++s) entry = k % STRIP == s ? at[strip * STRIP + s] : entry;
-    });
-    return entry;
+    T strip[STRIP];
+    branch_on<WIDTH / STRIP>(k / STRIP, [&](int fixed) {
+    UNROLL for (int s = 0; s < STRIP; ++s) strip[s] = at[fixed * STRIP + s]; });
+    // By the bits of k. Comparisons with it would become a run-time index.
+    UNROLL for (int half = STRIP / 2; half > 0; half /= 2) {
+      UNROLL for (int s = 0; s < half; ++s) {
+        const T first = strip[s], second = strip[s + half];
+        strip[s] = k & half ? second : first;
+      }
+    }
+    return strip[0];
   }
 
   // u^H times this, for a u that is zero before entry `from`.
@@ -24,18 +29,31 @@ struct Column {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
-  INLINE void subtract(const T* u, T factor, int from) {
-    each_entry(u, from, [&](int k, T entry) { at[k] = minus_product(at[k], entry, factor); });
+  // Takes away u times one factor and w times another, and then gives `dot` with x. All in one pass.
+  INLINE T update(const T* u, T of_u, const T* w, T of_w, const T* x, int from) {
+    T sums[4] = {};
+    each_chunk(from, [&](int start) {
+      UNROLL for (int k = start; k < start + CHUNK; k += PACK) {
+        T us[PACK], ws[PACK], xs[PACK];
+        read_packed<PACK>(us, u + k), read_packed<PACK>(ws, w + k), read_packed<PACK>(xs, x + k);
+        UNROLL for (int v = 0; v < PACK; ++v) {
+          at[k + v] = minus_product(minus_product(at[k + v], us[v], of_u), ws[v], of_w);
+          sums[(k + v) % 4] = plus_dot(sums[(k + v) % 4], xs[v], at[k + v]);
+        }
+      }
+    });
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
-  // By I - u u^H.
-  INLINE void reflect(const T* u, int from) {
+  // By I - u u^H. Gives the multiple of u that it took.
+  INLINE T reflect(const T* u, int from) {
     const T factor = dot(u, from);
 #ifdef __CUDA_ARCH__
     // There are no registers to keep u in, so it is read again.
     asm volatile("" ::: "memory");
 #endif
-    subtract(u, factor, from);
+    each_entry(u, from, [&](int k, T entry) { at[k] = minus_product(at[k], entry, factor); });
+    return factor;
   }
 
   INLINE void rotate(const PlaneRotation<Real>* rotations, Sweep sweep) {
@@ -49,12 +67,35 @@ struct Column {
 
  private:
   template <class Body>
-  static INLINE void each_entry(const T* u, int from, Body body) {
+  static INLINE void each_chunk(int from, Body body) {
     UNROLL for (int start = 0; start < WIDTH; start += CHUNK) {
-      if (start + CHUNK < WIDTH && start + CHUNK <= from) continue;
+      if (start + CHUNK >= WIDTH || start + CHUNK > from) body(start);
+    }
+  }
+
+  template <class Body>
+  static INLINE void each_entry(const T* u, int from, Body body) {
+    each_chunk(from, [&](int start) {
       T chunk[CHUNK];
       read_packed<PACK>(chunk, u + start);
       UNROLL for (int k = 0; k < CHUNK; ++k) body(start + k, chunk[k]);
+    });
+  }
+};
+
+// A vector of the tridiagonal matrix, as `twist` takes it. Only one stretch's code is unrolled, which keeps the compile
+// short, and the entries move round to meet it.
+struct RealColumn {
+  Real at[WIDTH];
+
+  template <bool ASCENDS, bool READS, bool WRITES, class Body>
+  INLINE void each(Body body) {
+    constexpr int STRETCH = WIDTH > 48 && WIDTH % 16 == 0 && sizeof(Real) == 4 ? 16 : 8;
+    const auto place = [](int step) { return ASCENDS ? step : WIDTH - 1 - step; };
+    NO_UNROLL for (int start = 0; start < WIDTH; start += STRETCH) {
+      Real held[STRETCH];
+      UNROLL for (int s = 0; s < STRETCH; ++s) body(held[s] = READS ? at[place(s)] : 0, place(start + s));
+      UNROLL for (int s = 0; s < WIDTH; ++s) at[place(s)] = s + STRETCH < WIDTH ? at[place(s + STRETCH)] : held[s % STRETCH];
     }
   }
 };

@@ -1,11 +1,9 @@
 // What all the kernels share: their types, what becomes of an eigenvalue, and the verdict. Constant: TASK.
 // The matrix is decomposed at a scale where its largest entry is near 1.
 #pragma once
-#include "arithmetic.cuh"
 #include "fault.cuh"
+#include "state.cuh"
 
-using T = ComputedOf<Stored>;
-using Real = RealOf<Stored>;
 // The type that eigenvalues are stored in.
 using Value = PartOf<Stored>;
 
@@ -20,8 +18,6 @@ struct Outcome {
 };
 
 struct Arguments : EighArguments {
-  INLINE bool is_in_triangle(int i, int j) const { return is_upper ? i <= j : i >= j; }
-
   // Entry (i, j) of the matrix, from that of the triangle that `a` has.
   INLINE T entry(Stored stored, int i, int j) const {
     const T x = widen(stored);

@@ -5,24 +5,31 @@
 #include "bisection.cuh"
 #include "column.cuh"
 #include "reduction.cuh"
+#include "twist.cuh"
 
 using Members = Group<LANES, WARPS>;
-using Bisector = Bisection<Real, WIDTH>;
+using Bisector = Bisection<Tridiagonal<Real, false>, Members::THREADS>;
 constexpr int MATRICES = BLOCK / Members::THREADS, PITCH = WIDTH + PACK;
+constexpr bool IS_SINGLE = sizeof(Real) == 4, SHAKES = IS_SINGLE && HAS_VECTORS;
 
 // plan.rs knows this struct's size.
 struct Scratch {
   // The matrix, then the reflectors, then the eigenvectors.
   alignas(PACK_BYTES) T lines[WIDTH * PITCH];
-  T update[WIDTH], phases[WIDTH];
+  T update[WIDTH], tail[WIDTH], phases[WIDTH];
   Real diagonal[WIDTH], subdiagonal[WIDTH];
   PlaneRotation<Real> rotations[WIDTH];
-  Bisector bisector;
+  // The matrix as bisection takes it, its grid, and the values that it finds.
+  double entries[WIDTH], squares[WIDTH];
+  Real couplings[WIDTH];
+  Sample grid[Members::THREADS];
   double shifts[WIDTH];
   int ranks[WIDTH];
+  // Of the row after a step's own: its entry of the column, of A x, and of the diagonal.
   alignas(PACK_BYTES) T head;
+  T head_product, head_diagonal;
   alignas(PACK_BYTES) Sweep sweep;
-  alignas(PACK_BYTES) Real of_warp[2][WARPS];
+  alignas(PACK_BYTES) Complex<Real> of_warp[WARPS];
 };
 
 struct Storage {
@@ -48,35 +55,38 @@ struct Solver {
     return outcome;
   }
 
-  // Each step takes A to A - u w^H - w u^H, where w = A u - (u^H A u / 2) u. The last finds only an entry.
+  // Each step takes A to A - u w^H - w u^H, where w = A u - (u^H A u / 2) u. The last finds only an entry. u is a
+  // multiple of (lead, x), where x is the column's tail. So A x can be found in the pass that ends the step before.
   INLINE void reduce() {
-    T phase = from_real<T>(1);
+    T phase = from_real<T>(1), entry = conj(column.at[0]);
+    if (own < WIDTH) scratch.tail[own] = own > 1 ? entry : T{};
+    Members::synchronize();
+    T product = conj(column.dot(scratch.tail, 0));
     NO_UNROLL for (int k = 0;; ++k) {
-      const T entry = conj(column.get(k));
       if (own == k) {
         scratch.diagonal[k] = real_part(entry);
         scratch.subdiagonal[k] = 0;
         scratch.phases[k] = phase;
       }
       if (k == n - 1) break;
-      if (own == k + 1) scratch.head = entry;
-      const Real tail = sum(own > k + 1 ? square(entry) : 0, scratch.of_warp[0]);
-      const ReductionStep<T> step(scratch.head, tail);
+      const T next = conj(column.get(k + 1)), x = own > k + 1 ? entry : T{};
+      if (own == k + 1) scratch.head = entry, scratch.head_product = product, scratch.head_diagonal = next;
+      // x^H x and x^H A x, side by side.
+      const Complex<Real> sums = sum({square(x), real_part(conj(x) * product)});
+
+      const ReductionStep<T> step(scratch.head, sums.re);
+      const auto times_u = [&](T by_x, T in_next) { return plus_product(by_x, in_next, step.lead) * step.normaliser; };
+      const T head_u = step.reflector(T{}, true), head_p = times_u(scratch.head_product, from_real<T>(real_part(scratch.head_diagonal)));
+      const Real of_tail = real_part(times_u(from_real<T>(sums.im), conj(scratch.head_product))) * step.normaliser;
+      const Real factor = (of_tail + real_part(conj(head_u) * head_p)) / -2;
       const T u = own > k ? step.reflector(entry, own == k + 1) : T{};
+      const T w = own > k ? plus_multiple(times_u(product, next), u, factor) : T{};
+      entry = minus_product(minus_product(next, u, conj(plus_multiple(head_p, head_u, factor))), w, conj(head_u));
       phase = step.phase_after(phase);
       if (own == k) scratch.subdiagonal[k] = step.subdiagonal;
-      if (own < WIDTH) lines[k][own] = u;
+      if (own < WIDTH) lines[k][own] = u, scratch.update[own] = w, scratch.tail[own] = own > k + 2 ? entry : T{};
       Members::synchronize();
-
-      const bool is_trailing = own > k && own < n;
-      const T product = is_trailing ? conj(column.dot(lines[k], k + 1)) : T{};
-      const T w = plus_multiple(product, u, sum(real_part(conj(u) * product), scratch.of_warp[1]) / -2);
-      if (own < WIDTH) scratch.update[own] = w;
-      Members::synchronize();
-      if (is_trailing) {
-        column.subtract(lines[k], conj(w), k + 1);
-        column.subtract(scratch.update, conj(u), k + 1);
-      }
+      if (own > k + 1 && own < n) product = conj(column.update(lines[k], conj(w), scratch.update, conj(u), scratch.tail, k + 2));
     }
     Members::synchronize();
   }
@@ -86,31 +96,21 @@ struct Solver {
   // Leaves the eigenvalues in `diagonal`, and in `column` this thread's eigenvector. Gives whether that is
   // sound in itself.
   INLINE bool bisect(bool is_wanted) {
-    Bisector& bisector = scratch.bisector;
     const bool is_active = is_wanted && own < n;
-    const Real before = is_active && own > 0 ? scratch.subdiagonal[own - 1] : 0;
-    const Real bound = is_active ? fabs(scratch.diagonal[own]) + before + scratch.subdiagonal[own] : 0;
-    const Scale<Real> scale = scale_of(2 * lines.group.largest(bound));
-    const double shake = HAS_VECTORS ? Bisector::shake(own) : 0;
-    if (is_active) bisector.set(own, scratch.diagonal[own] * scale.down + shake, before * scale.down);
-    else if (own < WIDTH) bisector.pad(own);
+    const Real entry = is_active ? scratch.diagonal[own] : 0, before = is_active && own > 0 ? scratch.subdiagonal[own - 1] : 0;
+    const Real bound = lines.group.largest(is_active ? fabs(entry) + before + scratch.subdiagonal[own] : 0);
+    const Scale<Real> scale = scale_of(2 * bound);
+    const Bisector bisector{{scratch.entries, scratch.squares, scratch.couplings, WIDTH}, scratch.grid, n, bound * scale.down};
+    if (own < WIDTH) bisector.matrix.set_row(own, n, entry * scale.down, before * scale.down, SHAKES);
     Members::synchronize();
+    bisector.sample(own);
+    Members::synchronize();
+    if (!is_active) return true;
 
-    double shift = 0, radius = Bisector::START;
-    if (is_active) bisector.narrow_down(shift, radius, EPS<Real> / 8, own, n);
-    bool is_sound = true;
-    if constexpr (HAS_VECTORS) {
-      if (is_active) scratch.shifts[own] = shift;
-      Members::synchronize();
-      if (is_active) {
-        // A vector's error is about that of its value over the gap to the next.
-        const double below = own > 0 ? shift - scratch.shifts[own - 1] : 1;
-        const double above = own < n - 1 ? scratch.shifts[own + 1] - shift : 1;
-        bisector.narrow_down(shift, radius, fmax((fmin(below, above) - 2 * radius) * EPS<Real>, 0x1p-56), own, n);
-        is_sound = find_vector(shift);
-      }
-    }
-    if (is_active) scratch.diagonal[own] = Real(shift) * scale.up;
+    double shift = bisector.find<HAS_VECTORS>(own);
+    scratch.shifts[own] = shift;
+    const bool is_sound = !HAS_VECTORS || find_vector(bisector, shift);
+    scratch.diagonal[own] = Real(shift) * scale.up;
     return is_sound;
   }
 
@@ -145,40 +145,44 @@ struct Solver {
     Members::synchronize();
   }
 
-  // Whether this thread's vector from bisection is orthogonal to those before it that may not be. The
-  // shifts are known to within half of CLOSE.
-  INLINE bool is_orthogonal() const {
+  // Takes from this thread's vector from bisection its parts along those before it that may overlap with it. Gives
+  // whether they were small enough for that.
+  INLINE bool project(bool is_wanted) {
+    int first = is_wanted && !IS_SINGLE ? 0 : own;
+    while (is_wanted && first > 0 && scratch.shifts[own] - scratch.shifts[first - 1] < CLOSE) --first;
     Real overlap = 0;
-    NO_UNROLL for (int k = own - 1; k >= 0 && scratch.shifts[own] - scratch.shifts[k] < 2 * Bisector::CLOSE; --k) {
-      overlap += abs1(column.dot(lines[k], 0));
-    }
-    return overlap <= (n / 2 + 8) * EPS<Real>;
+    NO_UNROLL for (int k = first; k < own; ++k) overlap = plus_square(overlap, column.reflect(lines[k], 0));
+    Members::synchronize();
+    if (first < own) write_packed<PACK>(lines[own], column.at);
+    return can_be_projected(overlap);
   }
 
  private:
   // Over the group. It is also a barrier.
-  INLINE Real sum(Real x, Real (&of_warp)[WARPS]) const {
-    x = group_sum<LANES>(x);
-    if (WARPS > 1 && own % WARP == 0) of_warp[own / WARP] = x;
+  INLINE Complex<Real> sum(Complex<Real> pair) const {
+    pair = group_sum<LANES>(pair);
+    if (WARPS > 1 && own % WARP == 0) scratch.of_warp[own / WARP] = pair;
     Members::synchronize();
     if constexpr (WARPS > 1) {
-      x = of_warp[0];
-      UNROLL for (int warp = 1; warp < WARPS; ++warp) x += of_warp[warp];
+      pair = scratch.of_warp[0];
+      UNROLL for (int warp = 1; warp < WARPS; ++warp) pair = pair + scratch.of_warp[warp];
     }
-    return x;
+    return pair;
   }
 
   // It also takes the shake out of the eigenvalue, by the Rayleigh quotient of the matrix without it.
-  INLINE bool find_vector(double& shift) {
-    float z[WIDTH], squares[4] = {}, shaken = 0;
-    scratch.bisector.twist(z, shift);
+  INLINE bool find_vector(const Bisector& bisector, double& shift) {
+    RealColumn z = {};
+    Real total = 0;
+    twist(bisector.matrix, shift, z, [&](Real entry, int) { total = plus_square(total, entry); });
+    const Real normaliser = inverse_root(total);
+    Real shaken = 0;
     UNROLL for (int k = 0; k < WIDTH; ++k) {
-      squares[k % 4] = plus_square(squares[k % 4], z[k]);
-      shaken = fma(square(z[k]), float(Bisector::shake(k)), shaken);
+      const Real entry = k < n ? z.at[k] * normaliser : 0;
+      if (SHAKES) shaken = fma(square(entry), Real(shake(k)), shaken);
+      column.at[k] = k < n ? scratch.phases[k] * entry : T{};
     }
-    const float total = (squares[0] + squares[1]) + (squares[2] + squares[3]), normaliser = 1 / sqrt(total);
-    shift -= shaken / total;
-    UNROLL for (int k = 0; k < WIDTH; ++k) column.at[k] = k < n ? scratch.phases[k] * Real(z[k] * normaliser) : T{};
+    shift -= shaken;
     NO_UNROLL for (int k = n - 3; k >= 0; --k) column.reflect(lines[k], k + 1);
     // Otherwise the twist was not at a large entry.
     return total <= 4 * n;
@@ -209,7 +213,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     else Members::synchronize();
     if constexpr (!BISECTS || !HAS_VECTORS) break;
 
-    const bool is_lost = group.any(!iterates && solver.own < args.n && !(is_sound && solver.is_orthogonal()));
+    is_sound &= solver.project(!iterates && solver.own < args.n);
+    const bool is_lost = group.any(!is_sound);
     Members::synchronize();
     if (!Members::any_in_step(is_lost)) break;
     iterates |= is_lost;

@@ -23,15 +23,19 @@ struct Lines {
     const auto a = args.batch.matrix(args.a, item);
     Real largest = 0;
     Members::each(present ? n : 0, [&](int j) {
+      // Neighbouring threads stay on one row.
+      const u32 first = args.is_upper ? 0 : j, rows = args.is_upper ? j + 1 : n - j;
+      const Stored* from = a.at(0, j);
     NO_UNROLL for (int start = 0; start < n; start += STRIP) {
-        const auto exists = [&](int i) { return i < n && args.is_in_triangle(i, j); };
         Stored strip[STRIP];
-        UNROLL for (int s = 0; s < STRIP; ++s) strip[s] = exists(start + s) ? load_parts(a.at(start + s, j)) : Stored{};
+        UNROLL for (int s = 0; s < STRIP; ++s, from += a.row_stride) {
+          strip[s] = start + s - first < rows ? load_parts(from) : Stored{};
+        }
         UNROLL for (int s = 0; s < STRIP; ++s) {
           const int i = start + s;
           const T entry = args.entry(strip[s], i, j);
           largest = max_part(largest, entry);
-          if (!exists(i)) continue;
+          if (i - first >= rows) continue;
           (*this)[i][j] = conj(entry);
           (*this)[j][i] = entry;
         }
@@ -51,7 +55,7 @@ struct Lines {
       results[j] = args.result(values[j], top, outcome.scale);
       extreme = max_part(extreme, results[j]);
       has_indefinite |= args.is_indefinite(values[j], top);
-      if (TASK != FUNCTION) ranks[j] = rank_of(j, args, values);
+      if (TASK != FUNCTION) ranks[j] = rank_among(j, n, [&](int k) { return args.key(values[k]); });
       if (TASK == VECTORS) fix_sign_of(j);
     });
     has_indefinite = TASK == FUNCTION && group.any(has_indefinite);
@@ -66,9 +70,17 @@ struct Lines {
       each_own([&](int j) { *to.at(0, ranks[j]) = failed ? not_a_number<Value>() : narrow<Value>(results[j]); });
       NO_UNROLL for (int is_left = 0; HAS_VECTORS && is_left <= args.is_svd; ++is_left) {
         const auto out = args.batch.matrix(is_left ? args.left : args.vectors, item);
-        each_entry(out.runs_down_columns(), [&](int i, int j) {
-          const Stored entry = args.vector_entry((*this)[j][i], values[j], is_left);
-          store(out.at(i, ranks[j]), failed ? not_a_number<Stored>() : entry);
+        const auto entry = [&](int i, int j) {
+          return failed ? not_a_number<Stored>() : args.vector_entry((*this)[j][i], values[j], is_left);
+        };
+        // Neighbouring threads write near each other.
+        each_own([&](int own) {
+          if (out.runs_down_columns()) {
+            _Pragma("unroll 4") for (int j = 0; j < n; ++j) store(out.at(own, ranks[j]), entry(own, j));
+          } else {
+            Stored* to = out.at(0, ranks[own]);
+            _Pragma("unroll 8") for (int i = 0; i < n; ++i, to += out.row_stride) store(to, entry(i, own));
+          }
         });
       }
     }
@@ -82,33 +94,29 @@ struct Lines {
     NO_UNROLL for (int index = Members::thread(); index < n; index += Members::THREADS) body(index);
   }
 
-  // Calls body(row, column), with neighbouring threads on neighbouring rows or else columns.
-  template <class Body>
-  INLINE void each_entry(bool runs_down, Body body) const {
-    each_own([&](int own) {
-      _Pragma("unroll 4") for (int other = 0; other < n; ++other) body(runs_down ? own : other, runs_down ? other : own);
-    });
-  }
-
-  INLINE int rank_of(int j, const Arguments& args, const Real* values) const {
-    const Real own = args.key(values[j]);
-    int rank = 0;
-    _Pragma("unroll 4") for (int k = 0; k < n; ++k) {
-      const Real other = args.key(values[k]);
-      rank += other < own || (other == own && k < j);
-    }
-    return rank;
-  }
-
   INLINE void fix_sign_of(int j) const {
     T* const vector = (*this)[j];
+    // Calls body(a strip, its start), from the end. Whole packs meet no other thread's banks.
+    const auto each_strip = [&](auto body) {
+      NO_UNROLL for (int start = (n - 1) / STRIP * STRIP; start >= 0; start -= STRIP) {
+        T strip[STRIP];
+        read_packed<PACK>(strip, vector + start);
+        body(strip, start);
+      }
+    };
+    for (int i = n; i % STRIP != 0; ++i) vector[i] = T{};
     Real bar = 0;
-    _Pragma("unroll 4") for (int i = 0; i < n; ++i) bar = fmax(bar, square(vector[i]));
+    each_strip([&](T(&strip)[STRIP], int) { UNROLL for (int s = 0; s < STRIP; ++s) bar = fmax(bar, square(strip[s])); });
     bar *= Real(LEADING_PART);
     int place = 0;
-    _Pragma("unroll 4") for (int i = n - 1; i >= 0; --i) place = square(vector[i]) >= bar ? i : place;
+    each_strip([&](T(&strip)[STRIP], int start) {
+      UNROLL for (int s = STRIP - 1; s >= 0; --s) place = square(strip[s]) >= bar ? start + s : place;
+    });
     const T phase = conj(phase_of(vector[place]));
-    _Pragma("unroll 4") for (int i = 0; i < n; ++i) vector[i] = vector[i] * phase;
+    each_strip([&](T(&strip)[STRIP], int start) {
+      scale(strip, phase);
+      write_packed<PACK>(vector + start, strip);
+    });
     vector[place] = from_real<T>(real_part(vector[place]));
   }
 

@@ -1,8 +1,9 @@
-//! One kernel does a whole call, at any order.
+//! One kernel does a whole call while a matrix fits the registers.
 
 mod plan;
+mod staged;
 
-use self::plan::{Plan, plan};
+use self::plan::Plan;
 use super::{
     BATCHLA_FUNCTION_EXP, BATCHLA_FUNCTION_LOG, BATCHLA_FUNCTION_PINV, BATCHLA_FUNCTION_POWER, Job, Operands,
     Task,
@@ -41,8 +42,14 @@ mirror! {
         reporter: Reporter,
         p: f64,
         rtol: f64,
-        /// For the block kernel: the launch's first item, and the rest as in the plan.
+        /// The launch's first item.
         first: usize as "i64",
+        /// For `judge.cu`: the workspace of its items.
+        states: usize as "State*",
+        spectrum: usize as "const Real*",
+        weights: usize as "T*",
+        ranks: usize as "int*",
+        /// For the block kernel, as in the plan.
         pitch: usize as "i64",
         item_bytes: usize as "i64",
         workspace: usize as "char*",
@@ -59,8 +66,6 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     if batch.count == 0 {
         return Ok(());
     }
-    let Plan { kernel, matrices_per_block, pitch, item_bytes } = plan(job.problem, queue.limits());
-    let parts = Parts::new(batch.count, item_bytes, WORKSPACE_CAP);
     let arguments = EighArguments {
         batch,
         a,
@@ -72,17 +77,31 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
         p: job.function.p,
         rtol: job.function.rtol,
         first: 0,
-        pitch,
-        item_bytes,
-        workspace: queue.carve(parts.length, item_bytes)?,
+        states: 0,
+        spectrum: 0,
+        weights: 0,
+        ranks: 0,
+        pitch: 0,
+        item_bytes: 0,
+        workspace: 0,
         n: job.problem.n as i32,
         function: job.function.code,
         is_upper: job.is_upper.into(),
         conjugates: job.conjugates.into(),
         is_svd: job.is_svd.into(),
     };
+    let fused = plan::fused(job.problem, queue.limits());
+    if fused.is_none()
+        && let Some(plan) = staged::plan(job.problem, queue.limits())
+    {
+        return staged::enqueue(job, &plan, arguments, queue);
+    }
+    let Plan { kernel, matrices_per_block, pitch, item_bytes } =
+        fused.unwrap_or_else(|| plan::block(job.problem));
+    let parts = Parts::new(batch.count, item_bytes, WORKSPACE_CAP);
+    let workspace = queue.carve(parts.length, item_bytes)?;
     parts.iter().try_for_each(|items| {
-        let arguments = EighArguments { first: items.start, ..arguments };
+        let arguments = EighArguments { first: items.start, pitch, item_bytes, workspace, ..arguments };
         // SAFETY: the arguments name the checked views, and the workspace that was carved for a part.
         unsafe { queue.launch(&kernel, items.len().div_ceil(matrices_per_block), &arguments) }
     })

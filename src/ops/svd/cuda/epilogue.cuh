@@ -1,4 +1,4 @@
-// What the pairs and blocks kernels do after Jacobi's sweeps: sort the columns, give the verdict and store
+// What the pairs kernel does after Jacobi's sweeps: sort the columns, give the verdict and store
 // the results. It also fills the tiles before them. Constant: PADDED (X may have fewer than M rows).
 #pragma once
 #include "partial_sums.cuh"

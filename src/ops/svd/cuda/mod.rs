@@ -1,5 +1,6 @@
 //! The SVD's launches.
 
+mod bidiagonal;
 mod large;
 mod plan;
 mod signs;
@@ -46,7 +47,7 @@ mirror! {
         reporter: Reporter,
         rtol: f64,
         rtols: Operand as "Operand<Real>",
-        /// For the pairs and blocks kernels: X's rows, the powers of two that it has been divided by, and its
+        /// For the pairs kernel: X's rows, the powers of two that it has been divided by, and its
         /// tiles.
         rows: usize as "i64",
         scales: usize as "const Real*",
@@ -82,11 +83,12 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     if job.operands.batch.count == 0 {
         return Ok(());
     }
-    match plan(job.problem, job.operands.batch.count, queue.limits()) {
+    match plan(job.problem, queue.limits()) {
         Plan::Empty => empty(job, queue),
         Plan::Thread(kernel) => thread(job, &kernel, queue),
         Plan::Tiled(plan) => tiled(job, &plan, queue),
         Plan::Tall(core) => tall::enqueue(job, &core, queue),
+        Plan::Bidiagonal(plan) => bidiagonal::enqueue(job, &plan, queue),
         Plan::Vendor => large::enqueue(job, queue),
     }
 }

@@ -1,6 +1,9 @@
 //! Which kernels decompose a batch, and with what geometry.
 
-use super::tiled::{PAIRS_WORDS, Tiled, blocks, pairs};
+use std::ops::RangeInclusive;
+
+use super::bidiagonal::Bidiagonal;
+use super::tiled::{PAIRS_WORDS, Tiled, pairs};
 use super::{HEADERS, JacobiArguments, Problem, Task};
 use crate::cuda::{Kernel, Limits, Source, source, tuned};
 use crate::linalg::householder;
@@ -13,6 +16,10 @@ static THREAD: Source<JacobiArguments> = source!("thread.cu", HEADERS);
 /// The most registers of matrix data that one thread takes for a whole matrix, and the most rows.
 const THREAD_WORDS: usize = 72;
 const THREAD_ROWS: usize = 8;
+/// From so many columns bisection beats Jacobi, for types computed in 4, 8 and 16 bytes.
+const BIDIAGONAL_FROM: [usize; 3] = [32, 24, 20];
+/// But here its second warp is all but idle, while Jacobi's lanes are full.
+const JACOBI_STILL: RangeInclusive<usize> = 33..=35;
 
 pub enum Plan {
     /// X has no columns.
@@ -21,22 +28,31 @@ pub enum Plan {
     Tiled(Tiled),
     /// A tall QR, then Jacobi on Rᵀ, which takes fewer sweeps than on R.
     Tall(Tiled),
+    Bidiagonal(Box<Bidiagonal>),
     Vendor,
 }
 
-pub fn plan(problem: Problem, count: usize, limits: Limits) -> Plan {
+pub fn plan(problem: Problem, limits: Limits) -> Plan {
     let Problem { task, float, m, n, .. } = problem;
     // Beyond these heights a QR first costs less than it saves.
     let direct_rows = if task == Task::Full || n > 8 { 32.max(2 * n) } else { 128 };
     // Long, thin matrices spend their time on loads and stores, which more warps overlap.
     let budget = if n <= 8 && m > 32 { PAIRS_WORDS / 2 } else { PAIRS_WORDS };
+    // Bisection works in double precision.
+    let has_fast_bisection = float.real() == Float::F64 || limits.has_fast_fp64();
+    let is_past_jacobi = has_fast_bisection
+        && n >= tuned("bidiagonal_from", float.by_computed_size(BIDIAGONAL_FROM))
+        && !(words(float) == 1 && JACOBI_STILL.contains(&n));
+    let bidiagonal =
+        || Bidiagonal::new(problem, limits).map_or(Plan::Vendor, |plan| Plan::Bidiagonal(Box::new(plan)));
+    let is_direct = m <= tuned("direct_rows", direct_rows);
     if n == 0 {
         Plan::Empty
     } else if fits_a_thread(problem) {
         Plan::Thread(thread(problem))
-    } else if let Some(pairs) =
-        (m <= tuned("direct_rows", direct_rows)).then(|| pairs(problem, float, budget, limits)).flatten()
-    {
+    } else if is_direct && is_past_jacobi {
+        bidiagonal()
+    } else if let Some(pairs) = is_direct.then(|| pairs(problem, float, budget, limits)).flatten() {
         Plan::Tiled(pairs)
     } else if n <= householder::MOST_COLUMNS {
         let task = if task == Task::Full { Task::Thin } else { task };
@@ -44,9 +60,9 @@ pub fn plan(problem: Problem, count: usize, limits: Limits) -> Plan {
         let words = if n > 32 { PAIRS_WORDS / 2 } else { PAIRS_WORDS };
         let core =
             pairs(Problem { task, m: n, transposed: true, ..problem }, float.computed(), words, limits);
-        core.map_or(Plan::Vendor, Plan::Tall)
+        core.map_or_else(bidiagonal, Plan::Tall)
     } else {
-        blocks(problem, count, limits).map_or(Plan::Vendor, Plan::Tiled)
+        bidiagonal()
     }
 }
 
@@ -78,42 +94,37 @@ fn thread(problem: Problem) -> Kernel<JacobiArguments> {
 mod tests {
     use super::*;
 
+    const H100: Limits = Limits { multiprocessors: 132, shared_bytes: 227 << 10, fp64_ratio: 2 };
+    const SMALL: Limits = Limits { multiprocessors: 40, shared_bytes: 64 << 10, fp64_ratio: 32 };
+
+    fn first_order(float: Float, limits: Limits, holds: impl Fn(Plan) -> bool) -> Option<usize> {
+        (1..).find(|&n| holds(plan(Problem { task: Task::Thin, float, m: n, n, transposed: false }, limits)))
+    }
+
     /// The manual states these, and the tests of the cuSOLVER paths choose their shapes by them.
     #[test]
     fn cusolver_takes_over_past_these_orders() {
-        let limits = Limits { multiprocessors: 132, shared_bytes: 227 << 10, fp64_ratio: 2 };
-        for (float, count, last, tallest) in [
-            (Float::F32, 1, 128, 130),
-            (Float::F32, 3, 207, 130),
-            (Float::F32, 5, 256, 130),
-            (Float::C64, 5, 256, 130),
-            (Float::F64, 1, 143, 384),
-            (Float::F64, 4, 256, 384),
-            (Float::C128, 2, 192, 192),
-        ] {
-            for task in [Task::Values, Task::Thin] {
-                let problem = |m, n| Problem { task, float, m, n, transposed: false };
-                let by_vendor = |m, n| matches!(plan(problem(m, n), count, limits), Plan::Vendor);
-                assert_eq!((1..).find(|&n| by_vendor(n, n)), Some(last + 1), "{float:?} {count}");
-                assert_eq!((65..).find(|&m| by_vendor(m, 65)), Some(tallest + 1), "{float:?} {count}");
-            }
+        for (float, last) in [(Float::F32, 2048), (Float::C64, 1024), (Float::F64, 1024), (Float::C128, 512)]
+        {
+            let by_vendor = |plan| matches!(plan, Plan::Vendor);
+            assert_eq!(first_order(float, H100, by_vendor), Some(last + 1), "{float:?}");
+            assert!(
+                first_order(float, SMALL, by_vendor) >= crate::ops::svd::spec::SVD.vendor_from,
+                "{float:?}"
+            );
         }
     }
 
     #[test]
-    fn with_slow_fp64_single_precision_keeps_to_our_kernels_while_they_fit() {
-        let limits = Limits { multiprocessors: 128, shared_bytes: 99 << 10, fp64_ratio: 64 };
-        let by_vendor = |m, n| {
-            let problem = Problem { task: Task::Thin, float: Float::F32, m, n, transposed: false };
-            matches!(plan(problem, 1, limits), Plan::Vendor)
-        };
-        assert_eq!((1..).find(|&n| by_vendor(n, n)), Some(257));
-        assert_eq!((65..).find(|&m| by_vendor(m, 65)), Some(769));
+    fn with_slow_fp64_single_precision_keeps_to_jacobi_while_that_fits() {
+        let bisects = |plan| matches!(plan, Plan::Bidiagonal(_));
+        let found = [Float::F32, Float::C64, Float::F64].map(|float| first_order(float, SMALL, bisects));
+        assert_eq!(found, [Some(129), Some(65), Some(BIDIAGONAL_FROM[1])]);
     }
 
     #[test]
     fn up_to_64_columns_our_own_kernels_take_every_height_and_fit_a_small_gpu() {
-        let limits = Limits { multiprocessors: 40, shared_bytes: 64 << 10, fp64_ratio: 32 };
+        let limits = SMALL;
         let fits = |kernel: &Kernel<_>| {
             assert!(kernel.shared_bytes <= limits.shared_bytes && kernel.threads <= 1024)
         };
@@ -122,10 +133,11 @@ mod tests {
             for (m, n) in (1..=64).flat_map(|n| (n..260).chain([4097, 70_000, 1 << 33]).map(move |m| (m, n)))
             {
                 let problem = Problem { task, float, m, n, transposed: false };
-                match plan(problem, 1, limits) {
+                match plan(problem, limits) {
                     Plan::Thread(kernel)
                     | Plan::Tiled(Tiled { kernel, .. })
                     | Plan::Tall(Tiled { kernel, .. }) => fits(&kernel),
+                    Plan::Bidiagonal(_) => {}
                     Plan::Empty | Plan::Vendor => panic!("{problem:?} has no kernel"),
                 }
             }

@@ -9,15 +9,6 @@
 using T = ComputedOf<Stored>;
 using Real = RealOf<Stored>;
 
-template <bool FIRST, class A, class B>
-struct Choose {
-  using Type = A;
-};
-template <class A, class B>
-struct Choose<false, A, B> {
-  using Type = B;
-};
-
 // The type that singular values are stored in.
 using Value = PartOf<Stored>;
 

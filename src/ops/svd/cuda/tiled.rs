@@ -1,4 +1,4 @@
-//! The geometry of the kernels built on `epilogue.cuh`: pairs and blocks.
+//! The geometry of the pairs kernel.
 
 use super::plan::jacobi;
 use super::{HEADERS, JacobiArguments, Problem, Task};
@@ -7,7 +7,6 @@ use crate::linalg::registers::{resident, words};
 use crate::tensor::Float;
 
 static PAIRS: Source<JacobiArguments> = source!("pairs.cu", HEADERS);
-static BLOCKS: Source<JacobiArguments> = source!("blocks.cu", HEADERS);
 
 /// The registers of matrix data that a thread of the pairs kernel aims to stay under.
 pub const PAIRS_WORDS: usize = 136;
@@ -16,9 +15,6 @@ const DENSER_WORDS: usize = 80;
 /// The most columns for the pairs kernel, if an entry takes one register; otherwise half as many.
 const PAIRS_COLUMNS: usize = 128;
 const MOST_WARPS: usize = 8;
-/// The blocks kernel takes up to this many columns, while a thread's share of two fits these registers.
-const BLOCKS_COLUMNS: usize = 256;
-const BLOCKS_MOST_WORDS: usize = 192;
 
 pub struct Tiled {
     pub kernel: Kernel<JacobiArguments>,
@@ -69,50 +65,20 @@ fn pairs_with(
         ..=PAIRS_WORDS => 168,
         _ => 255,
     };
-    let geometry = Geometry { source: &PAIRS, lanes, per_lane, warps, registers, own_bytes: 0 };
+    let geometry = Geometry { lanes, per_lane, warps, registers };
     Some(geometry.plan(problem, inner, limits.shared_bytes))
 }
 
-pub fn blocks(problem: Problem, count: usize, limits: Limits) -> Option<Tiled> {
-    let Problem { task, float, m, n, .. } = problem;
-    if n > tuned("columns", BLOCKS_COLUMNS) {
-        return None;
-    }
-    let is_single = float.real() == Float::F32;
-    // A matrix gets one multiprocessor here, and all from cuSOLVER, which is as quick on one of this order.
-    let even_order = if is_single { 120 } else { 144 };
-    let is_few = n > PAIRS_COLUMNS && count <= n * n / (even_order * even_order);
-    // The Gram matrix shortens single precision's tall matrices.
-    let is_tall = is_single && m > 2 * n;
-    let data = |warps: usize| 2 * height(problem).div_ceil(warps) * words(float);
-    // Both of those routes are in double precision.
-    let may_leave = !is_single || limits.has_fast_fp64();
-    if (may_leave && (is_few || is_tall)) || data(MOST_WARPS) > BLOCKS_MOST_WORDS {
-        return None;
-    }
-    let warps =
-        tuned("warps", if height(problem) <= 192 && data(4) <= BLOCKS_MOST_WORDS { 4 } else { MOST_WARPS });
-    let registers = (data(warps) + tuned("spare", 32 + 4 * float.real().size())).min(255);
-    let logged_steps = if task == Task::Values { 1 } else { n.div_ceil(n.div_ceil(WARP)) };
-    let own_bytes = logged_steps * WARP * 2 * float.computed().size();
-    let geometry = Geometry { source: &BLOCKS, lanes: WARP, per_lane: 1, warps, registers, own_bytes };
-    Some(geometry.plan(problem, float, limits.shared_bytes / resident(warps * WARP, registers)))
-}
-
-/// X's rows in a kernel built on `epilogue.cuh`. Heights share kernels, so that a changing one does not recompile.
+/// X's rows in the kernel. Heights share kernels, so that a changing one does not recompile.
 fn height(Problem { m, n, .. }: Problem) -> usize {
     if m > 16 && m != n { m.next_multiple_of(if m > 64 { 32 } else { 8 }) } else { m }
 }
 
-/// The geometry of a kernel built on `epilogue.cuh`.
 struct Geometry {
-    source: &'static Source<JacobiArguments>,
     lanes: usize,
     per_lane: usize,
     warps: usize,
     registers: usize,
-    /// Shared memory beyond `Storage`.
-    own_bytes: usize,
 }
 
 impl Geometry {
@@ -128,12 +94,11 @@ impl Geometry {
         let spare = if task == Task::Rotation { n * (n | 1) * size } else { 0 };
         let scratch = (width * size + (2 * n + m) * real + 16).next_multiple_of(size);
         let partial = if self.warps > 1 { threads * self.per_lane * 2 * real } else { PACK_BYTES };
-        let rest =
-            members(&[2 * partial, 3 * matrices * size_of::<usize>(), matrices * scratch, self.own_bytes]);
+        let rest = members(&[2 * partial, 3 * matrices * size_of::<usize>(), matrices * scratch]);
         let all = rest + (matrices * tiles).next_multiple_of(PACK_BYTES);
         let in_shared = all <= room;
 
-        let kernel = Kernel::new(self.source, threads, if in_shared { all } else { rest + PACK_BYTES })
+        let kernel = Kernel::new(&PAIRS, threads, if in_shared { all } else { rest + PACK_BYTES })
             .with_policy("ColumnLayout", [("LANES", self.lanes), ("PAIRS", self.per_lane)])
             .with("PADDED", (m > 16 && m != n).into())
             .with("IN_SHARED", in_shared.into())
