@@ -36,7 +36,7 @@ struct Slab {
 
   // Entry i of bisection's vector j, before it is normalised.
   INLINE const Real& bisected(int i, int j) const {
-    return z[(IS_BIDIAGONAL ? args.order - 2 * n + 2 * i + 1 - args.side : i) * args.z_pitch + j];
+    return z[(IS_BIDIAGONAL ? args.order - 2 * n + 2 * i + 1 - side : i) * args.z_pitch + j];
   }
   INLINE Real normaliser(int j) const { return args.normalisers[(item * 2 + side) * n + j]; }
 
