@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from shipping.commands import INVERSE_SVD, attempt, build, run
+from shipping.commands import INVERSE_SVD, attempt, build, exports, run
 from support import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -18,6 +18,13 @@ CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
 
 def test_c(prefix):
     assert run(build("cc -std=c99", EXAMPLES / "inverse_svd.c", prefix)) == INVERSE_SVD
+
+
+def test_every_function(prefix):
+    source = EXAMPLES / "every_function.c"
+    assert run(build("cc -std=c99 -fsanitize=address", source, prefix)).endswith(": success\n")
+    wanted = {name for name in exports(prefix / "lib/libbatchla.so") if not name.endswith("_workspace_size")}
+    assert wanted - set(re.findall(r"(batchla_\w+)\(", source.read_text())) == set()
 
 
 def test_block_jacobi(prefix):
