@@ -12,6 +12,8 @@ use super::source::{Files, Source};
 pub const WARP: usize = 32;
 /// The widest load or store.
 pub const PACK_BYTES: usize = 16;
+/// The size of `BlockScratch` in `warp.cuh`.
+pub const SCRATCH_BYTES: usize = WARP * size_of::<u64>();
 
 /// A kernel that takes an `A`.
 pub struct Kernel<A> {

@@ -21,7 +21,7 @@ mod vendor;
 pub(crate) use arguments::mirror;
 pub use arguments::{Enum, Header, Member, Mirror};
 pub use device::{Device, Limits, Needs};
-pub use kernel::{Kernel, PACK_BYTES, WARP, members, tuned};
+pub use kernel::{Kernel, PACK_BYTES, SCRATCH_BYTES, WARP, members, tuned};
 pub use loader::Loaded;
 pub(crate) use loader::functions;
 pub use queue::Queue;

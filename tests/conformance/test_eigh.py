@@ -166,6 +166,14 @@ def test_the_svd_of_a_hermitian_matrix(target, dtype, n):
 
 
 @on_each_kernel
+def test_the_padding_of_a_matrix_has_values_of_exactly_zero(target, dtype, n):
+    a, filled = np.zeros((2, n, n), dtype), n - 1 - n // 4
+    a[:, :filled, :filled] = indefinite((2,), filled, dtype)
+    assert_array_equal((eigvalsh(target, a)[0] == 0).sum(-1), n - filled)
+    assert_array_equal((eigh(target, a)[0] == 0).sum(-1), n - filled)
+
+
+@on_each_kernel
 def test_what_each_function_makes_of_small_and_negative_values(target, dtype, n):
     def on(values, code, **options):
         out, info = function(target, beside_identity(np.diag(values), n, dtype), code, **options)

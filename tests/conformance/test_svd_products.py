@@ -36,6 +36,19 @@ def test_pinv_matches_numpy(target, dtype, m, n):
     assert_array_equal(info, 0)
 
 
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 32), ("float64", 24)])
+def test_pinv_drops_the_padding_of_a_matrix_with_no_cut_off(target, dtype, n):
+    a = np.zeros((2, n, n), dtype)
+    a[:, :10, :10] = np.random.default_rng(0).standard_normal((2, 10, 10)) + 8 * np.eye(10)
+    assert_allclose(pseudo_invert(target, a, rtol=0).pinv, np.linalg.pinv(double(a)), atol=n * svd.ulp(dtype))
+
+
+def test_the_polar_factor_of_a_subnormal_matrix_with_repeated_values(target):
+    a = np.kron(np.eye(6), np.random.default_rng(0).integers(-3, 4, (4, 4)) + 5 * np.eye(4))
+    u, _, vh = np.linalg.svd(a)
+    assert_allclose(polar(target, a * 5e-324)[0], u @ vh, atol=1e-13)
+
+
 @on_each_path
 def test_pinv_drops_values_up_to_rtol(target, dtype, m, n):
     a = np.zeros((2, m, n), dtype)

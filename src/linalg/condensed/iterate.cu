@@ -2,6 +2,7 @@
 // both again by iteration. Constants: IS_BIDIAGONAL, HAS_VECTORS, and CAPACITY, which is at least n.
 #include "bidiagonal_qr.cuh"
 #include "state.cuh"
+#include "sturm.cuh"
 //
 #include "arguments.cuh"
 
@@ -36,9 +37,18 @@ BATCHLA_KERNEL(SpectrumArguments, 1) {
   const i64 base = i64(blockIdx.x) * n;
   State& state = args.states[blockIdx.x];
   Real *const values = storage.diagonal, *const z = args.z + i64(blockIdx.x) * args.order * args.z_pitch;
+  const Real *const diagonal = args.diagonal + base, *const couplings = args.couplings + base;
+  bool is_zero = false;
   for (int k = threadIdx.x; k < n; k += BLOCK) {
-    values[k] = state.iterates ? args.diagonal[base + k] : Real(args.shifts[base + k] * state.unit);
-    storage.couplings[k] = args.couplings[base + k];
+    is_zero |= diagonal[k] == 0 && (IS_BIDIAGONAL || (couplings[k] == 0 && (k == 0 || couplings[k - 1] == 0)));
+  }
+  const bool has_zero_row = __syncthreads_or(is_zero);
+  // One scale does not bring a subnormal matrix near 1, where the iterations want it.
+  const Scale<Real> rest = scale_of(state.iterates && state.largest_entry() < TINY<Real> ? state.largest_entry() / TINY<Real> : 1);
+  for (int k = threadIdx.x; k < n; k += BLOCK) {
+    values[k] = state.iterates ? diagonal[k] * rest.down
+                               : Real(Tridiagonal<Real, IS_BIDIAGONAL>::flushed(args.shifts[base + k], has_zero_row) * state.unit);
+    storage.couplings[k] = couplings[k] * rest.down;
   }
   if (state.iterates) {
     using Iteration = typename Choose<IS_BIDIAGONAL, BidiagonalQr<Real, CAPACITY>, QlIteration<Real>>::Type;
@@ -55,7 +65,7 @@ BATCHLA_KERNEL(SpectrumArguments, 1) {
   const auto key = [&](int j) { return IS_BIDIAGONAL ? -fabs(values[j]) : values[j]; };
   for (int j = threadIdx.x; j < n; j += BLOCK) {
     const int rank = rank_among(j, n, key);
-    args.values[base + rank] = IS_BIDIAGONAL ? fabs(values[j]) : values[j];
+    args.values[base + rank] = (IS_BIDIAGONAL ? fabs(values[j]) : values[j]) * rest.up;
     args.sources[base + rank] = j;
   }
 }

@@ -22,6 +22,14 @@ pub const STATE_BYTES: usize = 32;
 const MOST_BLOCKS: usize = 32;
 /// The steps are taken for about so many bytes of matrices at a time, which a large GPU's cache holds.
 const CACHED_BYTES: usize = 40 << 20;
+/// Or for about so many matrices, so that a batch that fills the GPU's memory stays within a call's launches.
+const FEWEST_TOGETHER: usize = 16;
+
+/// Bisection works in double precision. So for single precision it is quicker than iterating only where the GPU
+/// is fast at that.
+pub fn bisects(float: Float, limits: Limits) -> bool {
+    float.real() == Float::F64 || limits.has_fast_fp64()
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -176,7 +184,8 @@ impl Plan {
     pub fn item_bytes(&self) -> usize {
         let Shape { form, float, m, n, width } = self.shape;
         let squares = form.sides() - 1 + if width > 0 { 2 * form.sides() - 1 } else { 0 };
-        (m * (n + width + 16) + squares * n * n) * float.size()
+        let lists = 16 + 2 * (MOST_BLOCKS + 1).min(n);
+        (pitch(float, m) * (n + width + lists) + squares * n.next_multiple_of(8).pow(2)) * float.size()
     }
 
     /// For parts of up to `count` items.
@@ -184,7 +193,8 @@ impl Plan {
         let Shape { form, float, m, n, width } = self.shape;
         let (size, real, order) = (float.size(), float.real().size(), plan::order(self.shape));
         let (left_pitch, right_pitch, z_pitch) = (pitch(float, m), pitch(float, n), n.next_multiple_of(8));
-        let together = count.div_ceil((count * m * n * size).div_ceil(tuned("cached_bytes", CACHED_BYTES)));
+        let groups = (count * m * n * size).div_ceil(tuned("cached_bytes", CACHED_BYTES));
+        let together = count.div_ceil(groups.min(count.div_ceil(FEWEST_TOGETHER)));
         let most_blocks = self.stepping.as_ref().map_or(0, |stepping| {
             let filling = queue.limits().multiprocessors * stepping.resident / together;
             filling.clamp(1, tuned("most_blocks", MOST_BLOCKS))

@@ -1,7 +1,7 @@
 //! The geometry of the kernels that work in the workspace alone.
 
 use super::{Form, HEADERS, ReductionArguments, Shape, SpectrumArguments, TransformArguments};
-use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, members, source, tuned};
+use crate::cuda::{Kernel, Limits, PACK_BYTES, SCRATCH_BYTES, Source, WARP, members, source, tuned};
 use crate::linalg::registers::{resident, words};
 use crate::tensor::Float;
 
@@ -17,8 +17,6 @@ const FEWEST_LANES: usize = 4;
 /// The size of `Sample` in `sturm.cuh`, and its `RUN`.
 pub const SAMPLE_BYTES: usize = 12;
 const RUN: usize = 8;
-/// The size of `BlockScratch`.
-const SCRATCH_BYTES: usize = WARP * size_of::<u64>();
 
 /// The entries from one column to the next.
 pub fn pitch(float: Float, rows: usize) -> usize {

@@ -57,6 +57,12 @@ struct Tridiagonal {
                 : LEAST);
   }
 
+  // A row of zeros has a value of exactly zero, which LEAST and the shake have moved. So in a matrix that has
+  // one, a value that cannot be told from zero is zero.
+  static INLINE double flushed(double value, bool has_zero_row) {
+    return has_zero_row && fabs(value) < (IS_RELATIVE ? 1024 * LEAST : EPS<Real> / 2) ? 0 : value;
+  }
+
   // Of T - x I.
   INLINE double shifted(int k, double x) const { return IS_GOLUB_KAHAN ? -x : diagonal[k] - x; }
 

@@ -98,7 +98,8 @@ struct Solver {
   INLINE bool bisect(bool is_wanted) {
     const bool is_active = is_wanted && own < n;
     const Real entry = is_active ? scratch.diagonal[own] : 0, before = is_active && own > 0 ? scratch.subdiagonal[own - 1] : 0;
-    const Real bound = lines.group.largest(is_active ? fabs(entry) + before + scratch.subdiagonal[own] : 0);
+    const Real row_sum = is_active ? fabs(entry) + before + scratch.subdiagonal[own] : 0, bound = lines.group.largest(row_sum);
+    const bool has_zero_row = lines.group.any(is_active && row_sum == 0);
     const Scale<Real> scale = scale_of(2 * bound);
     const Bisector bisector{{scratch.entries, scratch.squares, scratch.couplings, WIDTH}, scratch.grid, n, bound * scale.down};
     if (own < WIDTH) bisector.matrix.set_row(own, n, entry * scale.down, before * scale.down, SHAKES);
@@ -110,7 +111,7 @@ struct Solver {
     double shift = bisector.find<HAS_VECTORS>(own);
     scratch.shifts[own] = shift;
     const bool is_sound = !HAS_VECTORS || find_vector(bisector, shift);
-    scratch.diagonal[own] = Real(shift) * scale.up;
+    scratch.diagonal[own] = Real(bisector.matrix.flushed(shift, has_zero_row)) * scale.up;
     return is_sound;
   }
 

@@ -1,8 +1,9 @@
 //! Which kernel decomposes a batch, and with what geometry.
 
 use super::{EighArguments, HEADERS};
-use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, members, source, tuned};
+use crate::cuda::{Kernel, Limits, PACK_BYTES, SCRATCH_BYTES, Source, WARP, members, source, tuned};
 use crate::linalg::condensed::SAMPLE_BYTES;
+use crate::linalg::condensed::bisects;
 use crate::linalg::registers::{limit, resident, words};
 use crate::linalg::tile::tile_bytes;
 use crate::ops::eigh::Problem;
@@ -18,8 +19,6 @@ const THREAD_UP_TO: [usize; 3] = [8, 8, 5];
 const COLUMN_WORDS: usize = 128;
 /// As in `lines.cuh`.
 const STRIP: usize = 8;
-/// The size of `BlockScratch`.
-const BLOCK_SCRATCH: usize = 8 * WARP;
 
 pub struct Plan {
     pub kernel: Kernel<EighArguments>,
@@ -59,12 +58,6 @@ fn thread(Problem { float, n, .. }: Problem) -> Option<Plan> {
     Some(Plan::fused(kernel, threads))
 }
 
-/// Bisection works in double precision. So for single precision it is quicker than iterating only where the GPU
-/// is fast at that.
-fn bisects(float: Float, limits: Limits) -> bool {
-    float.real() == Float::F64 || limits.has_fast_fp64()
-}
-
 /// Bytes for each row, in the lists that both kernels keep: two of entries, a rotation, two reals and a rank.
 fn list_bytes(float: Float) -> usize {
     2 * float.computed().size() + 4 * float.real().size() + size_of::<i32>()
@@ -93,7 +86,7 @@ fn group(problem: Problem, limits: Limits) -> Option<Plan> {
     let scratch =
         members(&[width * per_row + lanes * warps * SAMPLE_BYTES, 3 * size, PACK_BYTES, 2 * warps * real]);
     let registers = limit(width * words(float) + float.by_computed_size([(3 * width).min(60), 60, 100]));
-    let kernel = Kernel::new(&GROUP, threads, matrices * scratch + BLOCK_SCRATCH)
+    let kernel = Kernel::new(&GROUP, threads, matrices * scratch + SCRATCH_BYTES)
         .with("WIDTH", width)
         .with("CHUNK", chunk)
         .with("LANES", lanes)
@@ -109,7 +102,7 @@ pub fn block(problem: Problem) -> Plan {
     let item_bytes = (n * pitch)
         .saturating_mul(float.computed().size())
         .saturating_add(members(&[pitch * list_bytes(float)]));
-    let kernel = typed(Kernel::new(&BLOCK, 512, BLOCK_SCRATCH + PACK_BYTES), problem);
+    let kernel = typed(Kernel::new(&BLOCK, 512, SCRATCH_BYTES + PACK_BYTES), problem);
     Plan { kernel, matrices_per_block: 1, pitch, item_bytes }
 }
 

@@ -2,7 +2,7 @@
 
 use super::plan::typed;
 use super::{EighArguments, HEADERS, WORKSPACE_CAP};
-use crate::cuda::{Kernel, Limits, Queue, Source, WARP, source};
+use crate::cuda::{Kernel, Limits, Queue, SCRATCH_BYTES, Source, WARP, source};
 use crate::error::Result;
 use crate::linalg::condensed::{self, Form, Given, Output, Shape, SignRule};
 use crate::linalg::workspace::{Part, Parts, Place};
@@ -31,7 +31,7 @@ pub fn enqueue(
     // An SVD has Vhᵀ = conj(V), and U = V times the eigenvalues' signs.
     let mut signs = SignRule::carve(queue, parts.length, launches.left, job.is_svd, launches.states)?;
     (signs.ranks, signs.weights) = (arguments.ranks, arguments.weights);
-    let judge = typed(Kernel::new(&JUDGE, 4 * WARP, WARP * size_of::<u64>()), job.problem);
+    let judge = typed(Kernel::new(&JUDGE, 4 * WARP, SCRATCH_BYTES), job.problem);
     let [a, vectors, left] = [arguments.a, arguments.vectors, arguments.left]
         .map(|operand| Output { place: Place::tensor(operand), float });
     let given = (if job.is_upper { Given::Upper } else { Given::Lower }, job.conjugates);

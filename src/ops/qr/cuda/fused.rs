@@ -1,7 +1,7 @@
 //! The kernels that hold whole items. Each function gives one, if it fits, and the items in its block.
 
 use super::{HEADERS, Lstsq, LstsqArguments, Qr, QrArguments};
-use crate::cuda::{Kernel, Limits, Source, WARP, members, source, tuned};
+use crate::cuda::{Kernel, Limits, SCRATCH_BYTES, Source, members, source, tuned};
 use crate::linalg::householder::Layout;
 use crate::linalg::tile::tile_bytes;
 use crate::tensor::Float;
@@ -11,8 +11,6 @@ static LSTSQ: Source<LstsqArguments> = source!("lstsq.cu", HEADERS);
 
 /// Each shape has a kernel of its own, so longer sides are left to those that take any.
 const LONGEST_SIDE: usize = 256;
-/// The size of `BlockScratch`.
-pub const SCRATCH_BYTES: usize = WARP * size_of::<u64>();
 
 fn are_fused(sides: &[usize]) -> bool {
     sides.iter().all(|side| (1..=tuned("longest_side", LONGEST_SIDE)).contains(side))

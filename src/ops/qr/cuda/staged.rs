@@ -1,8 +1,7 @@
 //! Any shape, by CAQR in the workspace.
 
-use super::fused::SCRATCH_BYTES;
 use super::{HEADERS, Lstsq, LstsqArguments, Qr, QrArguments};
-use crate::cuda::{Kernel, Queue, Source, WARP, source, tuned};
+use crate::cuda::{Kernel, Queue, SCRATCH_BYTES, Source, WARP, source, tuned};
 use crate::error::Result;
 use crate::linalg::householder::{Caqr, Columns, Seed};
 use crate::linalg::workspace::{Part, Parts, Place};

@@ -1,7 +1,7 @@
 //! The route with no sweeps, by way of [`condensed`]. A tall X is Q R first, and then R takes its place.
 
 use super::{HEADERS, Job, Problem, Task, WORKSPACE_CAP};
-use crate::cuda::{Kernel, Limits, Queue, Reporter, Source, WARP, mirror, source, tuned};
+use crate::cuda::{Kernel, Limits, Queue, Reporter, SCRATCH_BYTES, Source, WARP, mirror, source, tuned};
 use crate::error::Result;
 use crate::linalg::condensed::{self, Columns, Form, Given, Launches, Output, Shape, SignRule};
 use crate::linalg::householder::{self, Caqr, Reflectors, Seed};
@@ -127,7 +127,7 @@ pub fn enqueue(job: &Job, Bidiagonal { core, qr }: &Bidiagonal, queue: &mut Queu
         task: task as i32,
         n: n as i32,
     };
-    let judge = Kernel::new(&JUDGE, 2 * WARP, WARP * size_of::<u64>()).with_type("Stored", float.cuda_name());
+    let judge = Kernel::new(&JUDGE, 2 * WARP, SCRATCH_BYTES).with_type("Stored", float.cuda_name());
     let output = |operand| Output { place: Place::tensor(operand), float };
     // The sign rule applies to the rows of Vh.
     let mut sides = [

@@ -11,7 +11,7 @@ use super::signs::FactorPlaces;
 use super::solver::{Matrices, Solver, Vectors, give_up};
 use super::{Job, Problem, THREADS, Task, WORKSPACE_CAP};
 use crate::cpu::{Real, filled};
-use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source};
+use crate::cuda::{Headers, Kernel, Queue, Reporter, SCRATCH_BYTES, Source, headers, mirror, source};
 use crate::error::{Result, ensure};
 use crate::linalg::elimination;
 use crate::linalg::singular::probe_entry;
@@ -175,7 +175,7 @@ fn needs_no_qr(squares: &[f64], order: usize) -> bool {
 impl Pipeline<'_, '_> {
     /// Gives each item the blocks for so many entries.
     fn launch(&mut self, step: Step, entries: usize) -> Result<()> {
-        let kernel = Kernel::new(&LARGE, THREADS, WARP * size_of::<u64>()).with("STEP", step as usize);
+        let kernel = Kernel::new(&LARGE, THREADS, SCRATCH_BYTES).with("STEP", step as usize);
         let blocks = self.arguments.part.count * entries.div_ceil(SHARE);
         // SAFETY: the arguments name the checked views and what was carved for these sizes.
         unsafe {

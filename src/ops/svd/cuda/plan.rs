@@ -6,6 +6,7 @@ use super::bidiagonal::Bidiagonal;
 use super::tiled::{PAIRS_WORDS, Tiled, pairs};
 use super::{HEADERS, JacobiArguments, Problem, Task};
 use crate::cuda::{Kernel, Limits, Source, source, tuned};
+use crate::linalg::condensed::bisects;
 use crate::linalg::householder;
 use crate::linalg::registers::{resident, words};
 use crate::linalg::tile::tile_bytes;
@@ -38,9 +39,7 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     let direct_rows = if task == Task::Full || n > 8 { 32.max(2 * n) } else { 128 };
     // Long, thin matrices spend their time on loads and stores, which more warps overlap.
     let budget = if n <= 8 && m > 32 { PAIRS_WORDS / 2 } else { PAIRS_WORDS };
-    // Bisection works in double precision.
-    let has_fast_bisection = float.real() == Float::F64 || limits.has_fast_fp64();
-    let is_past_jacobi = has_fast_bisection
+    let is_past_jacobi = bisects(float, limits)
         && n >= tuned("bidiagonal_from", float.by_computed_size(BIDIAGONAL_FROM))
         && !(words(float) == 1 && JACOBI_STILL.contains(&n));
     let bidiagonal =

@@ -1,7 +1,7 @@
 //! The sign rule, for factors that are finished without it.
 
 use super::{HEADERS, Job, Problem, THREADS};
-use crate::cuda::{Kernel, Queue, Source, WARP, mirror, source};
+use crate::cuda::{Kernel, Queue, SCRATCH_BYTES, Source, WARP, mirror, source};
 use crate::error::Result;
 use crate::linalg::workspace::{Part, Place};
 
@@ -47,8 +47,7 @@ impl FactorPlaces {
             shapes.reverse();
         }
         let threads = if m <= 2 * THREADS { WARP } else { THREADS };
-        let kernel =
-            Kernel::new(&SIGNS, threads, WARP * size_of::<u64>()).with_type("Stored", float.cuda_name());
+        let kernel = Kernel::new(&SIGNS, threads, SCRATCH_BYTES).with_type("Stored", float.cuda_name());
         let ([leading, following], [[leading_rows, leading_columns], [following_rows, following_columns]]) =
             (places, shapes);
         let arguments = Arguments {
