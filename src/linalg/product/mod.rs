@@ -1,28 +1,133 @@
 //! The geometry of kernels built on the tile product in `product.cuh`.
 
-use crate::cuda::{Kernel, PACK_BYTES, Source, WARP, members, tuned};
+use super::registers::resident;
+use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, tuned};
 use crate::tensor::Float;
 
-pub const THREADS: usize = 256;
-/// The products that one pair of tiles adds to each entry.
-pub const DEPTH: usize = WARP;
+/// A line of a padded matrix has a multiple of this many entries.
+const PADDED_TO: usize = 8;
+/// The terms that one instruction adds.
+const LEAST_DEPTH: usize = 8;
 
-/// The most columns that a warp's registers take.
-pub fn columns_per_warp(float: Float) -> usize {
-    float.by_computed_size([8, 8, 4])
+/// The distance between the lines of a padded `Window`.
+pub fn pitch(length: usize) -> usize {
+    length.next_multiple_of(PADDED_TO)
 }
 
-/// The rows that a block takes.
-pub fn rows(float: Float) -> usize {
-    tuned("slots", float.by_computed_size([2, 2, 1])) * WARP
+/// The policy `ProductLayout`, and the block that it is for.
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    float: Float,
+    pub rows: usize,
+    pub columns: usize,
+    warps: usize,
+    warp_rows: usize,
+    depth: usize,
+    stages: usize,
 }
 
-/// A kernel with `RESIDENT` and the policy `ProductLayout` set, and the columns that a block takes.
-pub fn kernel<A>(source: &'static Source<A>, float: Float, per_warp: usize) -> (Kernel<A>, usize) {
-    let size = float.computed().size();
-    let resident = float.by_computed_size([3, 2, 2]);
-    let (slots, width) = (rows(float) / WARP, per_warp * THREADS / WARP);
-    let shared_bytes = members(&[DEPTH * (slots * WARP + 1) * size, DEPTH * (width * size + PACK_BYTES)]);
-    let kernel = Kernel::new(source, THREADS, shared_bytes).with("RESIDENT", tuned("resident", resident));
-    (kernel.with_policy("ProductLayout", [("SLOTS", slots), ("WARP_COLUMNS", per_warp)]), width)
+impl Tiling {
+    /// From a row of a tuning table, whose columns are the fields. `role` starts the names of its settings.
+    fn new(role: &str, float: Float, mut row: [usize; 6]) -> Self {
+        if cfg!(feature = "tuning") {
+            let names = ["rows", "columns", "warps", "warp_rows", "depth", "stages"];
+            row = std::array::from_fn(|i| tuned(&format!("{role}_{}", names[i]), row[i]));
+        }
+        let [rows, columns, warps, warp_rows, depth, stages] = row;
+        Self { float: float.computed(), rows, columns, warps, warp_rows, depth, stages }
+    }
+
+    /// For a result that is large both ways.
+    pub fn square(float: Float) -> Self {
+        let row = match float.computed() {
+            Float::C128 => [32, 32, 4, 16, 8, 3],
+            Float::C64 => [64, 32, 4, 16, 16, 2],
+            Float::F64 => [64, 64, 4, 32, 16, 2],
+            _ => [64, 64, 4, 32, 16, 3],
+        };
+        Self::new("square", float, row)
+    }
+
+    /// For the columns of a panel.
+    pub fn tall(float: Float) -> Self {
+        let rows = [[64, 32, 4, 16, 16, 3], [64, 32, 4, 16, 16, 2], [32, 32, 4, 16, 8, 3]];
+        Self::new("tall", float, float.by_computed_size(rows))
+    }
+
+    /// For the rows of a panel.
+    pub fn flat(float: Float) -> Self {
+        let rows = [[32, 64, 4, 32, 16, 3], [32, 64, 4, 32, 16, 2], [32, 32, 4, 16, 8, 2]];
+        Self::new("flat", float, float.by_computed_size(rows))
+    }
+
+    /// For substitution on many columns.
+    pub fn wide_strip(float: Float) -> Self {
+        let rows = [[64, 64, 4, 32, 16, 3], [32, 64, 4, 32, 16, 2], [32, 32, 4, 16, 8, 3]];
+        Self::new("wide", float, float.by_computed_size(rows))
+    }
+
+    /// For substitution on a few. It has as many rows, so both give the same bits.
+    pub fn narrow_strip(float: Float) -> Self {
+        let rows = [[64, 16, 4, 16, 32, 3], [32, 16, 4, 16, 32, 3], [32, 16, 4, 16, 16, 3]];
+        Self::new("narrow", float, float.by_computed_size(rows))
+    }
+
+    /// For substitution on so many columns of each of some matrices.
+    pub fn strip(float: Float, columns: usize, matrices: usize, limits: Limits) -> Self {
+        let (wide, narrow) = (Self::wide_strip(float), Self::narrow_strip(float));
+        let fills = matrices.saturating_mul(columns.div_ceil(wide.columns)) >= limits.multiprocessors;
+        if tuned("wide", (columns > narrow.columns && fills).into()) == 1 { wide } else { narrow }
+    }
+
+    /// Of a `Result`, by rows or by columns.
+    pub fn result_bytes(&self) -> usize {
+        self.rows * self.columns * self.float.size() + (2 * self.rows).max(self.columns) * PACK_BYTES
+    }
+
+    /// Of a `Diagonal` in `diagonal.cuh`.
+    pub fn diagonal_bytes(&self) -> usize {
+        self.rows * ((self.rows + 2) * self.float.size() + PACK_BYTES)
+    }
+
+    /// Of `Storage`, however the factors lie.
+    fn stages_bytes(&self) -> usize {
+        let (size, depth) = (self.float.size(), self.depth);
+        let patch = |side: usize| side * depth * size + (4 * size * side).max(32 * depth);
+        self.stages * (patch(self.rows) + patch(self.columns))
+    }
+
+    /// A kernel with `RESIDENT` and `ProductLayout` set, which keeps `own_bytes` beside the stages.
+    pub fn kernel<A>(mut self, source: &'static Source<A>, own_bytes: usize, limits: Limits) -> Kernel<A> {
+        while own_bytes + self.stages_bytes() > limits.shared_bytes
+            && (self.stages, self.depth) > (2, LEAST_DEPTH)
+        {
+            if self.stages > 2 {
+                self.stages -= 1;
+            } else {
+                self.depth /= 2;
+            }
+        }
+        let (threads, bytes) = (self.warps * WARP, own_bytes + self.stages_bytes());
+        let parts = self.float.size() / self.float.real().size();
+        let sums = 2 * parts * self.rows * self.columns / threads;
+        let registers = tuned("product_registers", sums + 32 * parts + 32);
+        let blocks = resident(threads, registers).min((limits.shared_bytes / bytes).max(1));
+        Kernel::new(source, threads, bytes).with("RESIDENT", blocks).with_policy(
+            "ProductLayout",
+            [
+                ("ROWS", self.rows),
+                ("COLUMNS", self.columns),
+                ("WARP_ROWS", self.warp_rows),
+                ("DEPTH", self.depth),
+                ("STAGES", self.stages),
+                ("IN_DOUBLE", limits.has_fast_fp64().into()),
+            ],
+        )
+    }
+
+    /// A kernel built on `sweep.cuh`.
+    pub fn sweeping<A>(self, source: &'static Source<A>, limits: Limits) -> Kernel<A> {
+        let sizes = self.columns * self.float.real().size();
+        self.kernel(source, self.result_bytes() + self.diagonal_bytes() + sizes, limits)
+    }
 }

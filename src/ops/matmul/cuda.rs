@@ -4,8 +4,9 @@
 use super::Matmul;
 use crate::cuda::{Headers, Kernel, Limits, Queue, Source, WARP, headers, mirror, source, tuned};
 use crate::error::Result;
+use crate::linalg;
+use crate::linalg::product::Tiling;
 use crate::linalg::tile::tile_bytes;
-use crate::linalg::{self, product};
 use crate::tensor::{Batch, Operand};
 
 /// An operand's form is a set of these. It lies by columns.
@@ -78,7 +79,8 @@ pub fn enqueue(job: &Matmul, queue: &mut Queue) -> Result<()> {
     } else {
         None
     };
-    let (kernel, blocks) = launch.unwrap_or_else(|| if is_thin { thin(job, limits) } else { tiled(job) });
+    let (kernel, blocks) =
+        launch.unwrap_or_else(|| if is_thin { thin(job, limits) } else { tiled(job, limits) });
     // SAFETY: the arguments name only the checked views.
     unsafe { queue.launch(&kernel.with_type("Stored", job.float.cuda_name()), blocks, &arguments) }
 }
@@ -211,8 +213,11 @@ fn thin(job: &Matmul, limits: Limits) -> Launch {
     )
 }
 
-fn tiled(job: &Matmul) -> Launch {
-    let (kernel, height) = product::kernel(&TILED, job.float, product::columns_per_warp(job.float));
-    let width = product::rows(job.float);
-    (kernel, job.batch.count * job.m.div_ceil(height) * job.n.div_ceil(width))
+fn tiled(job: &Matmul, limits: Limits) -> Launch {
+    let tiling = Tiling::square(job.float);
+    let kernel = tiling
+        .kernel(&TILED, tiling.result_bytes(), limits)
+        .with("A_BY_COLUMNS", runs_down_columns(&job.a).into())
+        .with("B_BY_COLUMNS", runs_down_columns(&job.b).into());
+    (kernel, job.batch.count * job.m.div_ceil(tiling.rows) * job.n.div_ceil(tiling.columns))
 }

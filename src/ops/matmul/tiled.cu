@@ -1,35 +1,35 @@
-// A block per tile of a large result. Constants: RESIDENT. Policies: ProductLayout.
-// It forms the transposed product, so that neighbouring lanes write along a row of `out`.
+// A block per tile of a large result. Constants: A_BY_COLUMNS and B_BY_COLUMNS, which say how the factors
+// lie, and RESIDENT. Policy: ProductLayout.
 #include "matmul.cuh"
 #include "product.cuh"
-#include "traverse.cuh"
 
-using Storage = Product<T, ProductLayout>;
-constexpr int HEIGHT = Storage::COLUMNS, WIDTH = Storage::ROWS, DEPTH = Storage::DEPTH;
+using Sums = Product<T, ProductLayout, A_BY_COLUMNS, B_BY_COLUMNS>;
+constexpr int ROWS = Sums::ROWS, COLUMNS = Sums::COLUMNS;
+
+struct Storage {
+  Sums::Storage stages;
+  Sums::Result<false> tile;
+};
 
 BATCHLA_KERNEL(Arguments, RESIDENT) {
-  Storage& tiles = shared<Storage>();
-  const u32 down = (args.m + HEIGHT - 1) / HEIGHT, across = (args.n + WIDTH - 1) / WIDTH;
+  Storage& storage = shared<Storage>();
+  const u32 down = (args.m + ROWS - 1) / ROWS, across = (args.n + COLUMNS - 1) / COLUMNS;
   const u32 item = blockIdx.x / across / down;
-  const i64 top = i64(blockIdx.x / across % down) * HEIGHT, left = i64(blockIdx.x % across) * WIDTH;
-  const auto a = args.batch.matrix(args.a, item), b = args.batch.matrix(args.b, item);
+  const i64 top = i64(blockIdx.x / across % down) * ROWS, left = i64(blockIdx.x % across) * COLUMNS;
+  const Window<Stored> a{args.batch.matrix(args.a, item), args.m, args.k};
+  const Window<Stored> b{args.batch.matrix(args.b, item), args.k, args.n};
 
-  T sums[Storage::SLOTS][Storage::WARP_COLUMNS] = {};
-  for (i64 k = 0; k < args.k; k += DEPTH) {
-    for_tile<HEIGHT, DEPTH>(a, top, k, args.m, args.k, [&](int i, int l, const Stored* x, bool exists) {
-      tiles.right[l][i] = exists ? -widen(load(x)) : T{};
-    });
-    for_tile<DEPTH, WIDTH>(b, k, left, args.k, args.n, [&](int l, int j, const Stored* x, bool exists) {
-      tiles.left[l][j] = exists ? right_factor(args, load(x)) : T{};
-    });
-    __syncthreads();
-    tiles.subtract_from(sums);
-    __syncthreads();
-  }
+  // `Results` takes a b or a conj(b), which is the conjugate of conj(a) b.
+  const bool conjugates = args.conjugate_a != args.conjugate_b;
+  Sums sums;
+  sums.add(storage.stages, a, b, top, left, 0, conjugates);
+  sums.each([&](int i, int j, T sum) { storage.tile.at(i, j) = conjugates ? conj(sum) : sum; });
+  __syncthreads();
 
   const Results results(args, item);
-  const i64 i = top + threadIdx.x / WARP * Storage::WARP_COLUMNS, j = left + threadIdx.x % WARP;
-  UNROLL for (int r = 0; r < Storage::WARP_COLUMNS; ++r) {
-    UNROLL for (int c = 0; c < Storage::SLOTS; ++c) results.write(args, i + r, j + c * WARP, sums[c][r]);
+  const bool by_columns = results.out.runs_down_columns();
+  _Pragma("unroll 4") for (u32 e = threadIdx.x; e < ROWS * COLUMNS; e += BLOCK) {
+    const int i = by_columns ? e % ROWS : e / COLUMNS, j = by_columns ? e / ROWS : e % COLUMNS;
+    results.write(args, top + i, left + j, storage.tile.at(i, j));
   }
 }

@@ -26,16 +26,6 @@ INLINE T screen_noise(u32 i, Real sum, Real weight) {
   return from_real<T>(sum * (16 * EPS<Real> / weight) * probe_entry(NOISE, i));
 }
 
-// Row i of each probe's right-hand side, given that row's entry(j).
-template <class Entry>
-INLINE void probe_sides(T (&sides)[PROBES], int n, Entry entry) {
-  UNROLL for (int p = 0; p < PROBES; ++p) sides[p] = T{};
-  _Pragma("unroll 16") for (int j = 0; j < n; ++j) {
-    const T a = entry(j);
-    UNROLL for (int p = 0; p < PROBES; ++p) sides[p] = plus_probe(sides[p], a, p, j);
-  }
-}
-
 // Whether `x`, entry i of a probe's solution, is too far from t's.
 INLINE bool misses(T x, u32 probe, u32 i) {
   const T error = plus_multiple(x, from_real<T>(-1), probe_entry(probe, i));

@@ -1,10 +1,10 @@
 // Triangles of any order. A block takes one strip of a matrix's columns, through its own share of `work`.
-// Policy: ProductLayout. Constants: UNIT, RESIDENT.
+// Policy: ProductLayout. Constants: UNIT, BY_COLUMNS (how the first pass's triangle lies), RESIDENT.
 #include "sides.cuh"
 #include "sweep.cuh"
 
-using Strip = Sweeps<T, ProductLayout, UNIT, UNIT>;
-constexpr int COLUMNS = Strip::Tiles::COLUMNS;
+using Strip = Sweeps<T, ProductLayout, UNIT, UNIT, BY_COLUMNS>;
+constexpr int COLUMNS = Strip::COLUMNS;
 
 // This thread's share of the verdict on a triangle.
 INLINE void inspect(Severity& severity, Matrix<Input> a, int n, bool is_lower) {
@@ -36,7 +36,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   const i64 block = args.first_block + blockIdx.x, matrix = args.first + block / args.pieces;
   const i64 left = block % args.pieces * COLUMNS;
   const i64 count = lesser<i64>(args.columns() - left, COLUMNS);
-  const Strip strip{int(args.n), 0, count, {args.work + blockIdx.x * args.n * COLUMNS, 1, args.n}};
+  const i64 pitch = round_up(args.n, PADDED_TO);
+  const Strip strip{int(args.n), 0, count, {args.work + blockIdx.x * pitch * COLUMNS, 1, pitch}};
   // Calls body(c, column, b, x) on the warp's columns, where b(i) and x(i) give entries.
   const auto each_column = [&](auto body) {
     NO_UNROLL for (i64 c = strip.first; c < strip.end; ++c) {
@@ -69,7 +70,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     });
     NO_UNROLL for (int turn = 0; turn < 2; ++turn) {
       const int pass = turn == 0 ? args.forward : args.backward;
-      if (pass) strip.sweep(args.factors(matrix, pass), pass & PASS_CONJUGATED, turn == 0);
+      if (pass) strip.sweep(args.factors(matrix, pass), nullptr, pass & PASS_CONJUGATED, turn == 0, 0, [](int) {});
     }
     again = false;
     each_column([&](int c, const Column&, auto b, auto x) {

@@ -218,13 +218,18 @@ pub fn enqueue(system: &System, items: Range<usize>, queue: &mut Queue) -> Resul
             // SAFETY: the arguments name the system's views, and a buffer that was carved for these items.
             unsafe { queue.launch(&typed(strips.kernel(float, n, limits), input), blocks, &pooled)? };
         } else if n > 0 {
-            let is_narrow = columns <= product::THREADS / WARP;
-            let per_warp = if is_narrow { 1 } else { product::columns_per_warp(float) };
-            let (kernel, width) = product::kernel(&BLOCKED, float, per_warp);
-            let is_unit = system.forward.or(system.backward).is_some_and(|pass| pass.unit);
+            let (tiling, first_pass) = (
+                product::Tiling::strip(float, columns, matrices, limits),
+                system.forward.or(system.backward),
+            );
+            let lies_by_columns = pooled.a.row_stride.unsigned_abs() < pooled.a.column_stride.unsigned_abs();
+            let by_columns = lies_by_columns != first_pass.is_some_and(|pass| pass.transposed);
+            let (kernel, width) =
+                (tiling.sweeping(&BLOCKED, limits).with("BY_COLUMNS", by_columns.into()), tiling.columns);
+            let is_unit = first_pass.is_some_and(|pass| pass.unit);
             let kernel = typed(kernel.with("UNIT", is_unit.into()), input);
             pooled.pieces = columns.div_ceil(width);
-            let strip_bytes = n.saturating_mul(width * float.computed().size());
+            let strip_bytes = product::pitch(n).saturating_mul(width * float.computed().size());
             let parts = Parts::new(matrices * pooled.pieces, strip_bytes, WORKSPACE_CAP);
             pooled.work = queue.carve(parts.length, strip_bytes)?;
             for blocks in parts.iter() {
@@ -237,7 +242,7 @@ pub fn enqueue(system: &System, items: Range<usize>, queue: &mut Queue) -> Resul
         let mut each = arguments(system, &severity, &apart.axes(), queue.reporter);
         (each.first, each.end) = (items.start, items.end);
         each.pieces = (n * right_sides).div_ceil(FILLED_BY_A_WARP).max(1);
-        let (warps, threads) = (items.len().div_ceil(WARP) * each.pieces, product::THREADS);
+        let (warps, threads) = (items.len().div_ceil(WARP) * each.pieces, 8 * WARP);
         // SAFETY: as above.
         unsafe {
             queue.launch(

@@ -13,13 +13,18 @@ BATCHLA_KERNEL(CholeskyArguments, 1) {
 
   const auto work = args.batch.matrix(args.work, item);
   const auto out = args.batch.matrix(args.out, item);
-  for (i64 left = 0; left < args.n; left += WARP) {
-    for_tile<WARP, WARP>(out, top, left, args.n, args.n, [&](int i, int j, Stored* entry, bool exists) {
-      if (!exists) return;
-      const T x = verdict.failed()      ? not_a_number<T>()
-                  : left + j <= top + i ? *work.at(top + i, left + j)
-                                        : T{};
-      store(entry, narrow<Stored>(x));
+  constexpr int SPAN = 4 * WARP;
+  for (i64 left = 0; left < args.n; left += SPAN) {
+    // All the loads start before the first store.
+    T entries[WARP * SPAN / BLOCK];
+    int count = 0;
+    for_tile<WARP, SPAN>(out, top, left, args.n, args.n, [&](int i, int j, Stored*, bool exists) {
+      entries[count++] = exists && left + j <= top + i ? *work.at(top + i, left + j) : T{};
+    });
+    count = 0;
+    for_tile<WARP, SPAN>(out, top, left, args.n, args.n, [&](int, int, Stored* entry, bool exists) {
+      const T x = entries[count++];
+      if (exists) store(entry, narrow<Stored>(verdict.failed() ? not_a_number<T>() : x));
     });
   }
 }

@@ -8,10 +8,11 @@ use std::ops::Range;
 use super::{Job, Task};
 use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source};
 use crate::error::Result;
+use crate::linalg;
+use crate::linalg::product::{self, Tiling};
 use crate::linalg::substitution::cuda::{SUMMARY, WORKSPACE_CAP};
 use crate::linalg::substitution::{self, Pass, System};
 use crate::linalg::workspace::{Buffer, Parts};
-use crate::linalg::{self, product};
 use crate::tensor::{Batch, Operand, View};
 
 static HEADERS: Headers = headers!(linalg::HEADERS, ["factor.cuh", "fused.cuh"], [Task::MIRROR]);
@@ -92,9 +93,11 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     let is_shared = job.task == Task::Solve && sharing.sharers() > 1;
     let batch = if is_shared { sharing.distinct() } else { job.batch.clone() };
     let (n, computed) = (job.n, job.float.computed());
-    let item_bytes = (n * n).saturating_mul(computed.size()).saturating_add(SUMMARY.size());
+    let is_fused = fused::plan(&job.factoring(&batch, job.a.clone()), queue.limits()).is_some();
+    let pitch = if is_fused { n } else { product::pitch(n) };
+    let item_bytes = (n * pitch).saturating_mul(computed.size()).saturating_add(SUMMARY.size());
     let parts = Parts::new(batch.iter().product(), if is_shared { 0 } else { item_bytes }, WORKSPACE_CAP);
-    let l = Buffer::carve(queue, &batch, parts.length, computed.dtype(), &[(n, n), (n, 1)])?;
+    let l = Buffer::carve(queue, &batch, parts.length, computed.dtype(), &[(n, pitch), (pitch, 1)])?;
     let summary = Buffer::carve(queue, &batch, parts.length, SUMMARY, &[])?;
     for items in parts.iter() {
         let factors = Factors { l: l.from(items.start), summary: summary.from(items.start) };
@@ -108,7 +111,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
         }
         if job.task == Task::Factor {
             let arguments = CholeskyArguments::new(job, Some(&factors), &items, queue);
-            let kernel = typed(Kernel::new(&FINISH, product::THREADS, 0), job);
+            let kernel = typed(Kernel::new(&FINISH, 8 * WARP, 0), job);
             launch(&kernel, n.div_ceil(WARP).max(1), arguments, queue)?;
         } else {
             let items = if is_shared { all.clone() } else { items };
@@ -135,18 +138,13 @@ fn launch(
 }
 
 fn factor_by_panels(job: &Job, arguments: CholeskyArguments, queue: &mut Queue) -> Result<()> {
-    let (kernel, panel) =
-        product::kernel(&PANEL, job.float, product::rows(job.float) * WARP / product::THREADS);
-    let kernel = typed(kernel, job);
-    for step in (0..job.n).step_by(panel) {
+    let tiling = Tiling::wide_strip(job.float);
+    let kernel = typed(tiling.sweeping(&PANEL, queue.limits()), job);
+    for step in (0..job.n).step_by(tiling.rows) {
         let arguments = CholeskyArguments { step: step as i32, ..arguments };
+        let below = (job.n - step).saturating_sub(tiling.rows).div_ceil(tiling.columns);
         launch(&kernel, 1, arguments, queue)?;
-        launch(
-            &kernel,
-            (job.n - step).div_ceil(panel) - 1,
-            CholeskyArguments { is_below: 1, ..arguments },
-            queue,
-        )?;
+        launch(&kernel, below, CholeskyArguments { is_below: 1, ..arguments }, queue)?;
     }
     Ok(())
 }

@@ -1,87 +1,76 @@
-// One panel of a left-looking factorization at any order, from `a` to the row-major `work`. A block takes a
-// square tile of it. A launch with one piece for each item factors the tile on the diagonal, and the next,
+// One panel of a left-looking factorization at any order, from `a` to the padded, row-major `work`. A block
+// takes a tile of it. A launch with one piece for each item factors the tile on the diagonal, and the next,
 // which is `below`, solves for the others. Policy: ProductLayout. Constant: RESIDENT.
 //
-// The product is taken transposed: a lane has columns of the tile, and a warp has rows.
+// Tiles are transposed, so that a row of L is a right-hand side.
+#include "diagonal.cuh"
 #include "factor.cuh"
 #include "product.cuh"
-#include "substitute.cuh"
-#include "traverse.cuh"
 
 #include "arguments.cuh"
 
-using Tiles = Product<T, ProductLayout>;
-constexpr int PANEL = Tiles::ROWS, SLOTS = Tiles::SLOTS, WARP_ROWS = Tiles::WARP_COLUMNS;
-static_assert(Tiles::COLUMNS == PANEL);
+using Sums = Product<T, ProductLayout, false, true>;
+constexpr int PANEL = Sums::ROWS;
+static_assert(Sums::COLUMNS >= PANEL);
 
-union Storage {
-  Tiles tiles;
-  Triangles<PANEL, BLOCK> diagonal;
+struct Storage {
+  Sums::Storage stages;
+  Sums::Result<true> tile;
+  union {
+    Diagonal<T, PANEL, false> diagonal;
+    Triangles<PANEL, BLOCK> triangle;
+  };
 };
+
+// Factors a tile of so many rows where it lies. The first warp gets the minor that is not positive, or 0.
+INLINE int factor_tile(Storage& storage, int rows) {
+  const auto each = [&](auto body) {
+    _Pragma("unroll 4") for (u32 e = threadIdx.x; e < PANEL * PANEL; e += BLOCK) {
+      const int i = e / PANEL, j = e % PANEL;
+      if (j <= i) body(storage.triangle.data[row_start(i) + j], i, j);
+    }
+    __syncthreads();
+  };
+  // The identity fills the last tile up.
+  each([&](T& entry, int i, int j) { entry = i < rows ? storage.tile.at(j, i) : from_real<T>(i == j); });
+  GroupCholesky<PANEL, WARP> cholesky{storage.triangle.data};
+  if (warp_index() == 0) cholesky.factor();
+  __syncthreads();
+  each([&](T& entry, int i, int j) { storage.tile.at(j, i) = entry; });
+  return cholesky.minor;
+}
 
 BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
   Storage& storage = shared<Storage>();
-  const int lane = threadIdx.x % WARP, warp = warp_index(), n = args.n, left = args.step;
+  const int n = args.n, left = args.step, right = lesser(left + PANEL, n);
   const i64 item = args.first + blockIdx.x / u32(args.pieces);
-  const int top = left + (args.is_below + blockIdx.x % u32(args.pieces)) * PANEL;
+  const int top = args.is_below ? right + blockIdx.x % u32(args.pieces) * Sums::COLUMNS : left;
+  const int bottom = args.is_below ? n : right;
   const auto a = args.batch.matrix(args.a, item);
-  const auto work = args.batch.matrix(args.work, item);
+  const Matrix<T> l = args.batch.matrix(args.work, item), transposed{l.data, 1, l.row_stride};
   Info& verdict = args.batch.address(args.summary, item)->info;
 
-  // Calls body(entry, i, j, whether the lower triangle has it), for row i and column j of the tile.
-  T x[SLOTS][WARP_ROWS];
-  const auto each = [&](auto body) {
-  UNROLL for (int e = 0; e < SLOTS * WARP_ROWS; ++e) {
-      const int i = warp * WARP_ROWS + e / SLOTS, j = e % SLOTS * WARP + lane;
-      body(x[e % SLOTS][e / SLOTS], i, j, top + i < n && left + j <= top + i);
-    }
-  };
+  storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
+  if (args.is_below) storage.diagonal.block.start_load(Window<T, true>{l, n, n}, left, left);
+  Sums sums;
+  sums.add(storage.stages, Window<T, true>{l, right, left}, Window<T, true>{transposed, left, bottom}, left, top, 0, true);
+  if (args.is_below) storage.diagonal.find_divisors();
   bool finite = true;
-  each([&](T& entry, int i, int j, bool exists) {
-    // The identity fills the last tile up.
-    entry = exists ? in_lower_half(widen(load(a.at(top + i, left + j))), top + i, left + j) : from_real<T>(i == j);
+  sums.each([&](int j, int i, T sum) {
+    const T entry = in_lower_half(storage.tile.at(j, i), top + i, left + j);
     finite &= is_finite(entry);
+    storage.tile.at(j, i) = plus_multiple(entry, sum, Real(-1));
   });
   finite = !__syncthreads_or(!finite);
 
-  for (int from = 0; from < left; from += Tiles::DEPTH) {
-    for_tile<PANEL, Tiles::DEPTH>(work, left, from, n, n, [&](int j, int k, T* entry, bool exists) {
-      storage.tiles.left[k][j] = exists ? conj(*entry) : T{};
-    });
-    for_tile<PANEL, Tiles::DEPTH>(work, top, from, n, n, [&](int i, int k, T* entry, bool exists) {
-      storage.tiles.right[k][i] = exists ? *entry : T{};
-    });
-    __syncthreads();
-    storage.tiles.subtract_from(x);
-    __syncthreads();
-  }
-
-  const auto diagonal = [&](int i, int j) -> T& { return storage.diagonal.data[row_start(i) + j]; };
   int minor = 0;
   if (args.is_below) {
-    for_tile<PANEL, PANEL>(work, left, left, n, n, [&](int i, int j, T* entry, bool) {
-      if (j <= i) diagonal(i, j) = *entry;
-    });
+    if (threadIdx.x < Sums::COLUMNS) storage.diagonal.solve<true, false>(storage.tile, threadIdx.x, PANEL, true);
     __syncthreads();
-    substitute<true, false, WARP>(x, PANEL, [&](int r, int k) { return conj(diagonal(r * WARP + lane, k)); });
   } else {
-    each([&](T entry, int i, int j, bool) {
-      if (j <= i) diagonal(i, j) = entry;
-    });
-    __syncthreads();
-    if (warp == 0) {
-      GroupCholesky<PANEL, WARP> cholesky{storage.diagonal.data};
-      cholesky.factor();
-      minor = cholesky.minor;
-    }
-    __syncthreads();
-    each([&](T& entry, int i, int j, bool exists) {
-      if (exists) entry = diagonal(i, j);
-    });
+    minor = factor_tile(storage, right - left);
   }
-  each([&](T entry, int i, int j, bool exists) {
-    if (exists) *work.at(top + i, left + j) = entry;
-  });
+  storage.tile.store({transposed, right, bottom}, left, top);
 
   // Only a launch with one block for each item finds a minor, so nothing else writes while this reads.
   if (threadIdx.x != 0) return;

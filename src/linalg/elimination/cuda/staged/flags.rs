@@ -13,7 +13,10 @@ pub const SUBSTITUTE: i32 = 1 << 8;
 pub const JUDGE: i32 = 1 << 9;
 pub const SCATTER: i32 = 1 << 10;
 pub const CONJUGATE: i32 = 1 << 11;
+/// The factors' rows lie where the matrix's did, and `order` finds them.
+pub const UNMOVED: i32 = 1 << 12;
+pub const PADDED: i32 = 1 << 13;
 
 pub(super) const MIRROR: Enum = mirror!(
-    enum Flag = [EVEN_ROWS, RESTORE, CLEAN, GIVEN, ROUNDED, GATHER, SUBSTITUTE, JUDGE, SCATTER, CONJUGATE]
+    enum Flag = [EVEN_ROWS, RESTORE, CLEAN, GIVEN, ROUNDED, GATHER, SUBSTITUTE, JUDGE, SCATTER, CONJUGATE, UNMOVED, PADDED]
 );

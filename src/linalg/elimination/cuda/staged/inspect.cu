@@ -1,4 +1,4 @@
-// Reads what the factors in `a` and their pivots say: the row order, if `order` is present, and in an item's
+// Reads what the factors in `a` and their pivots say: the row order and its inverse, if `order` and `places` are present, and in an item's
 // first block the verdict. GIVEN: they are the caller's. ROUNDED: the caller will get them, as `Stored`. With
 // `out` present it also gives the determinant.
 #include "determinant.cuh"
@@ -10,19 +10,22 @@ BATCHLA_KERNEL(Arguments, 1) {
   const auto is_bad = [&](int k) { return is_bad_pivot(*pivots.at(0, k), k, args.rows); };
   const i64 place = i64(args.piece()) * BLOCK + threadIdx.x;
   if (args.order.data && place < args.rows) {
-    *args.mine(args.order).at(0, place) =
-        row_at(place, steps, [&](int k) { return is_bad(k) ? k : *pivots.at(0, k) - 1; });
+    int& row = *args.mine(args.order).at(0, place);
+    if (!args.has(UNMOVED))
+      row = row_at(place, steps, [&](int k) { return is_bad(k) ? k : *pivots.at(0, k) - 1; });
+    if (args.places.data) *args.mine(args.places).at(0, row) = place;
   }
   if (args.piece() != 0 || threadIdx.x >= WARP) return;
 
   const auto lu = args.mine(args.a);
+  const int* const homes = args.homes();
   Breakdown breakdown;
   Determinant product;
   bool bad_pivot = false;
   Real largest_pivot = 0;
   Summary& summary = *args.mine(args.summary).data;
   _Pragma("unroll 4") for (int k = threadIdx.x; k < steps; k += WARP) {
-    const T pivot = widen(load(lu.at(k, k)));
+    const T pivot = widen(load(lu.at(homes ? homes[k] : k, k)));
     breakdown.watch(k, args.has(ROUNDED) ? as_stored(pivot) : pivot);
     largest_pivot = fmax(largest_pivot, abs1(pivot));
     if (summary.scaled) product.unscale(args.equilibration()[k]);

@@ -1,9 +1,10 @@
 //! Any size, by way of the workspace: copy, equilibrate, factor, inspect, solve, finish.
 //!
-//! The matrices are copied in the type that is computed in, column-major, and factored there, by our blocked
+//! The matrices are copied in the type that is computed in, and factored there, by our blocked
 //! kernels or by cuSOLVER. Everything that judges a matrix is ours either way, and reads the factors and the
 //! results themselves, so the vendor's `info` is never needed and nothing can overwrite a verdict.
 
+mod blocked;
 mod flags;
 mod plan;
 mod stages;
@@ -15,7 +16,7 @@ pub use plan::VENDOR_FROM;
 
 use self::plan::Plan;
 use self::stages::Stages;
-use self::workspace::{FactorBuffers, Solutions};
+use self::workspace::{FactorBuffers, Maker, Solutions};
 use super::{Job, Task, fused};
 use crate::cuda::Queue;
 use crate::error::Result;
@@ -26,9 +27,9 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     let plan = &Plan::new(job, shared.as_ref(), queue)?;
     let factors = match &shared {
         Some(batch) => factor_once(job, batch, plan, queue)?,
-        None => FactorBuffers::carve(queue, job, &job.batch, plan.parts.length, false)?,
+        None => FactorBuffers::carve(queue, job, &job.batch, plan.parts.length, plan.maker(job))?,
     };
-    if shared.is_some() {
+    if shared.is_some() && factors.maker != Maker::Blocked {
         let factored = Job { task: Task::SolveFactored, ..factors.in_place_of_a(job, 0) };
         if let Some(fused) = fused::plan(&factored, queue.limits()) {
             return fused.launch(&factored, queue);
@@ -44,7 +45,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
         }
         if job.task != Task::Determinant {
             let factored = factors.in_place_of_a(job, if shared.is_some() { 0 } else { first });
-            stages.conclude(job, &factored, &solutions, probes)?;
+            stages.conclude(job, &factored, &factors, &solutions, probes)?;
         }
     }
     Ok(())
@@ -60,7 +61,8 @@ fn into_workspace(job: &Job, batch: &Shape) -> Job {
 fn factor_once(job: &Job, batch: &Shape, plan: &Plan, queue: &mut Queue) -> Result<FactorBuffers> {
     let distinct = Job { batch: batch.clone(), right_sides: 0, ..job.clone() };
     let fused = fused::plan(&into_workspace(job, batch), queue.limits());
-    let factors = FactorBuffers::carve(queue, job, batch, distinct.count(), fused.is_some())?;
+    let maker = if fused.is_some() { Maker::Fused } else { plan.maker(job) };
+    let factors = FactorBuffers::carve(queue, job, batch, distinct.count(), maker)?;
     let factored = factors.in_place_of_a(&distinct, 0);
     if let Some(fused) = fused {
         fused.launch(&factors.in_place_of_out(&into_workspace(job, batch), 0), queue)?;
@@ -68,7 +70,7 @@ fn factor_once(job: &Job, batch: &Shape, plan: &Plan, queue: &mut Queue) -> Resu
         queue.scoped(|queue| {
             let mut stages = Stages { queue, plan, items: 0..distinct.count() };
             stages.factor(&distinct, &factors)?;
-            stages.probe(&factored, probes)
+            stages.probe(&factored, &factors, probes)
         })?;
     }
     Ok(factors)

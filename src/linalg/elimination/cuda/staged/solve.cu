@@ -4,25 +4,28 @@
 // column of `b`.
 //
 // With ADJOINT, `a` arrives transposed; CONJUGATE completes that. The inverse solves A^T X^T = I, which keeps
-// X A - I small, and its `out` arrives transposed too.
+// X A - I small, and inverse.cu writes it out. BY_COLUMNS says how `a` lies as it arrives.
 #include "probe.cuh"
 #include "staged.cuh"
 #include "sweep.cuh"
 
-struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
+struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   const Arguments& args;
   const Matrix<Input> factors = args.mine(args.a);
   const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
   Summary& summary = *args.mine(args.summary).data;
   const bool scaled = summary.scaled;
   // Four bits for each of the warp's columns: how often it has been solved again.
-  u32 retries = 0;
+  u64 retries = 0;
+  static_assert(WARP_COLUMNS <= 16);
+  // Whether `storage.sizes` has each column's weighted sum, which is finite if it can be stored.
+  bool is_measured = false;
 
   INLINE Strip(const Arguments& args)
       : Sweeps{int(args.rows),
-               i64(args.piece()) * Tiles::COLUMNS,
+               i64(args.piece()) * COLUMNS,
                args.columns + (args.probes.data ? PROBES : 0),
-               {args.mine(args.work).data, 1, args.rows}},
+               args.mine(args.work)},
         args(args) {}
 
   INLINE int original(int i) const { return order ? order[i] : i; }
@@ -62,16 +65,44 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
     }
   }
 
+  INLINE void substitute() {
+    // Above the diagonal the identity is zero, and a forward sweep leaves it so. Strips of any width skip the
+    // same rows, so that zeros get the same signs.
+    constexpr int WIDEST = 64;
+    const int zeros = INVERTS ? left / WIDEST * WIDEST : 0;
+    const Real weight = norm_weight<Real>(n);
+    NO_UNROLL for (int pass = 0; pass < 2; ++pass) {
+      Real size = 0;
+      sweep(factors, args.homes(), args.has(CONJUGATE), pass == 0, zeros, [&](int rows) {
+        if (pass == 0) return;
+        constexpr int RUN = 4;
+        _Pragma("unroll 2") for (int top = 0; top < rows; top += RUN) {
+          T x[RUN][1];
+          storage.tile.read(x, top, threadIdx.x);
+          UNROLL for (int i = 0; i < RUN; ++i) size = plus_result<Stored>(size, x[i][0], weight);
+        }
+        storage.sizes[threadIdx.x] = size;
+      });
+    }
+    is_measured = true;
+  }
+
+  // Whether a column needs no closer look.
+  INLINE bool is_ordinary(i64 c) const {
+    return is_measured && !scaled && shift(c) == 0 && is_finite(storage.sizes[c - left]);
+  }
+
   INLINE bool has_finite_side(i64 c) const {
     return INVERTS || !in_any_row([&](int i) { return !is_finite(widen(load(args.mine(args.b).at(i, c)))); });
   }
 
   // Gives whether any of the warp's columns has overflowed and is to be solved again.
   INLINE bool count_retries() {
-    const u32 before = retries;
+    const u64 before = retries;
     NO_UNROLL for (i64 c = first; c < lesser(end, args.columns); ++c) {
+      if (is_ordinary(c)) continue;
       const bool spoiled = in_any_row([&](int i) { return !is_finite(*work.at(i, c)); });
-      if (spoiled && shift(c) < RETRIES * SHIFT && has_finite_side(c)) retries += 1 << 4 * (c - first);
+      if (spoiled && shift(c) < RETRIES * SHIFT && has_finite_side(c)) retries += u64(1) << 4 * (c - first);
     }
     return retries != before;
   }
@@ -86,7 +117,9 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
     const Real weight = norm_weight<Real>(n);
     Real worst = 0;
     NO_UNROLL for (i64 c = first; c < end; ++c) {
-      if constexpr (INVERTS) {
+      if (c < args.columns && is_ordinary(c)) {
+        if (INVERTS) worst = max_or_nan(worst, storage.sizes[c - left]);
+      } else if constexpr (INVERTS) {
         Real sum = 0;
         _Pragma("unroll 4") for (int i = lane; i < n; i += WARP)
           sum = plus_result<Stored>(sum, *work.at(i, c), weight);
@@ -119,11 +152,9 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   NO_UNROLL for (bool is_retry = false;; is_retry = true) {
     if (is_retry || args.has(GATHER)) strip.gather();
     if (failed) return;
-    // Above the diagonal the identity is zero, and a forward sweep leaves it so.
-    NO_UNROLL for (int pass = 0; pass < 2 && (is_retry || args.has(SUBSTITUTE)); ++pass)
-      strip.sweep(strip.factors, args.has(CONJUGATE), pass == 0, INVERTS ? strip.left : 0);
+    if (is_retry || args.has(SUBSTITUTE)) strip.substitute();
     if (!args.has(JUDGE) || !__syncthreads_or(strip.count_retries())) break;
   }
   if (args.has(JUDGE)) strip.judge();
-  if (args.has(SCATTER)) strip.scatter();
+  if (!INVERTS && args.has(SCATTER)) strip.scatter();
 }

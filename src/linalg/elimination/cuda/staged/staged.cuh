@@ -4,9 +4,6 @@
 
 constexpr int WARPS = BLOCK / WARP;
 
-// Columns in a panel of the blocked factorization.
-constexpr int PANEL = WARP;
-
 struct Arguments : StagedArguments {
   INLINE i64 item() const { return first + blockIdx.x / u32(pieces); }
   INLINE int piece() const { return blockIdx.x % u32(pieces); }
@@ -16,6 +13,9 @@ struct Arguments : StagedArguments {
   INLINE Matrix<S> mine(const Operand<S>& operand) const {
     return batch.matrix(operand, item());
   }
+
+  // Where the factors' rows lie, or null if each is in its place.
+  INLINE const int* homes() const { return has(UNMOVED) ? mine(order).data : nullptr; }
 
   INLINE Equilibration equilibration() const { return {mine(exponents).data, 1}; }
 

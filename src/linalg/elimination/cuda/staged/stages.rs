@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::blocked;
 use super::flags::*;
-use super::plan::{self, PANEL, Plan, Stage};
-use super::workspace::{FactorBuffers, Solutions};
+use super::plan::{self, Plan, Stage};
+use super::workspace::{FactorBuffers, Maker, Solutions};
 use crate::cuda::{Queue, Reporter, mirror};
 use crate::error::Result;
 use crate::linalg::elimination::job::OPERANDS;
@@ -20,6 +21,7 @@ mirror! {
         probes: Operand as "Operand<T>",
         final_pivots: Operand as "Operand<int>",
         final_order: Operand as "Operand<int>",
+        places: Operand as "Operand<int>",
         reporter: Reporter,
         /// The launch's first item, and its blocks for each item.
         first: usize as "i64",
@@ -27,7 +29,6 @@ mirror! {
         /// Of the matrix that the kernel works through.
         pub rows: usize as "i64",
         pub columns: usize as "i64",
-        step: i32,
         flags: i32,
     }
 }
@@ -40,6 +41,12 @@ struct Extra<'a> {
     probes: Option<&'a View>,
     final_pivots: Option<&'a View>,
     final_order: Option<&'a View>,
+    places: Option<&'a View>,
+}
+
+/// [`UNMOVED`], where it holds.
+fn unmoved(job: &Job, factors: &FactorBuffers) -> i32 {
+    factors.for_blocked(job, 0).map_or(0, |_| UNMOVED)
 }
 
 /// Launches stages on a range of a job's items.
@@ -51,12 +58,14 @@ pub struct Stages<'a, 'q> {
 
 impl Stages<'_, '_> {
     fn arguments(&self, job: &Job, extra: Extra) -> StagedArguments {
-        let Extra { outcome, work, probes, final_pivots, final_order } = extra;
-        let (own, extra) =
-            (job.views(), [(outcome, 0), (work, 2), (probes, 2), (final_pivots, 1), (final_order, 1)]);
-        let all: [_; OPERANDS + 5] =
+        let Extra { outcome, work, probes, final_pivots, final_order, places } = extra;
+        let (own, extra) = (
+            job.views(),
+            [(outcome, 0), (work, 2), (probes, 2), (final_pivots, 1), (final_order, 1), (places, 1)],
+        );
+        let all: [_; OPERANDS + 6] =
             std::array::from_fn(|i| own.get(i).copied().unwrap_or_else(|| extra[i - OPERANDS]));
-        let (batch, [own @ .., outcome, work, probes, final_pivots, final_order]) =
+        let (batch, [own @ .., outcome, work, probes, final_pivots, final_order, places]) =
             Batch::new(&job.batch, all);
         StagedArguments {
             operands: Operands::new(batch, own),
@@ -65,12 +74,12 @@ impl Stages<'_, '_> {
             probes,
             final_pivots,
             final_order,
+            places,
             reporter: self.queue.reporter,
             first: self.items.start,
             pieces: 1,
             rows: job.rows,
             columns: job.columns,
-            step: 0,
             flags: 0,
         }
     }
@@ -112,10 +121,17 @@ impl Stages<'_, '_> {
         let source = Job { summary: factored.summary.clone(), ..job.clone() };
         factors.summary.clear(self.queue, self.items.len())?;
         let given = job.task == Task::SolveFactored;
-        self.copy(&source, (!given).then_some(&factored.a), CLEAN)?;
+        let padded = if factors.maker == Maker::Blocked { PADDED } else { 0 };
+        self.copy(&source, (!given).then_some(&factored.a), CLEAN | padded)?;
 
         let probes = factors.probes.as_ref().map(|probes| probes.from(self.items.start));
-        let extra = Extra { work: Some(&factored.a), probes: probes.as_ref(), ..Extra::default() };
+        let places = factors.places.as_ref().map(|places| places.from(self.items.start));
+        let extra = Extra {
+            work: Some(&factored.a),
+            probes: probes.as_ref(),
+            places: places.as_ref(),
+            ..Extra::default()
+        };
         let mut arguments = self.arguments(&factored, extra);
         let scaling = self.scaling(job);
         if scaling != 0 {
@@ -126,25 +142,23 @@ impl Stages<'_, '_> {
         }
         if let Some(vendor) = &self.plan.vendor {
             vendor.factor(self.queue, &arguments, self.items.clone())?;
-        } else if !given {
-            for step in (0..job.rows.min(job.columns)).step_by(PANEL) {
-                arguments.step = step as i32;
-                self.launch(plan::panel(job, step, self.queue.limits()), arguments)?;
-                self.launch(plan::update(job), arguments)?;
-            }
+        } else if let Some(matrices) = factors.for_blocked(job, self.items.len()) {
+            // SAFETY: the buffers were carved for these items, and for the blocked kernels.
+            unsafe { blocked::factor(&matrices, self.queue)? };
         }
         if job.task == Task::Factor && scaling != 0 {
             self.launch(plan::equilibrate(job), StagedArguments { flags: RESTORE, ..arguments })?;
         }
-        arguments.flags = match job.task {
-            Task::SolveFactored => GIVEN,
-            Task::Factor => ROUNDED,
-            _ => 0,
-        };
-        if job.task == Task::Determinant {
-            arguments.operands.order = Operand::default();
-        } else {
+        arguments.flags = unmoved(job, factors)
+            | match job.task {
+                Task::SolveFactored => GIVEN,
+                Task::Factor => ROUNDED,
+                _ => 0,
+            };
+        if job.task != Task::Determinant {
             arguments.operands.out = Operand::default();
+        } else if factors.maker == Maker::Vendor {
+            arguments.operands.order = Operand::default();
         }
         self.launch(plan::inspect(&factored), arguments)
     }
@@ -154,6 +168,7 @@ impl Stages<'_, '_> {
         &mut self,
         job: &Job,
         factored: &Job,
+        factors: &FactorBuffers,
         solutions: &Solutions,
         probes: Option<&Buffer>,
     ) -> Result<()> {
@@ -161,37 +176,43 @@ impl Stages<'_, '_> {
         let [work, outcome] =
             [&solutions.work, &solutions.outcome].map(|buffer| buffer.from(self.items.start));
         let probes = probes.map(|probes| probes.from(self.items.start));
+        let places = factors.places.as_ref().map(|places| places.from(self.items.start));
+        let unmoved = unmoved(job, factors);
         let extra = Extra {
             outcome: Some(&outcome),
             work: Some(&work),
             probes: probes.as_ref(),
             final_pivots: job.pivots.as_ref(),
             final_order: job.order.as_ref(),
+            places: places.as_ref(),
         };
         let mut arguments = self.arguments(factored, extra);
         if job.task == Task::Factor {
-            self.copy(&Job { summary: Some(outcome.clone()), ..factored.clone() }, Some(&job.out), 0)?;
+            self.copy(&Job { summary: Some(outcome.clone()), ..factored.clone() }, Some(&job.out), unmoved)?;
         } else if job.task == Task::Invert {
             // Every row is confirmed before any is written, since `out` may be `a`.
             let unfactored = self.arguments(&Job { a: job.a.clone(), ..factored.clone() }, extra);
-            self.solve(factored, arguments, job.rows, JUDGE)?;
+            self.solve(factored, arguments, job.rows, JUDGE | unmoved)?;
             self.launch(plan::confirm(job), unfactored)?;
-            let mut transposed = StagedArguments { flags: SCATTER, ..arguments };
-            transposed.operands.out = arguments.operands.out.transposed();
-            self.launch(plan::solve(factored, job.rows, self.plan.vendor.is_some()), transposed)?;
+            self.launch(plan::inverse(job), arguments)?;
         } else {
             arguments.columns = job.right_sides;
             let columns = job.right_sides + probes.as_ref().map_or(0, |_| PROBES);
-            self.solve(factored, arguments, columns, JUDGE | SCATTER)?;
+            self.solve(factored, arguments, columns, JUDGE | SCATTER | unmoved)?;
         }
         self.launch(plan::finish(job, arguments.columns), arguments)
     }
 
     /// Solves for the probes alone, so that the items which share these factors need not.
-    pub fn probe(&mut self, factored: &Job, probes: &Buffer) -> Result<()> {
+    pub fn probe(&mut self, factored: &Job, factors: &FactorBuffers, probes: &Buffer) -> Result<()> {
         let work = Solutions::carve(self.queue, factored, self.items.len(), Some(probes))?.work.from(0);
         let extra = Extra { work: Some(&work), probes: Some(&probes.from(0)), ..Extra::default() };
-        self.solve(factored, StagedArguments { columns: 0, ..self.arguments(factored, extra) }, PROBES, JUDGE)
+        self.solve(
+            factored,
+            StagedArguments { columns: 0, ..self.arguments(factored, extra) },
+            PROBES,
+            JUDGE | unmoved(factored, factors),
+        )
     }
 
     /// Gathers so many columns and substitutes, then takes the steps in `then`.
@@ -204,10 +225,12 @@ impl Stages<'_, '_> {
     ) -> Result<()> {
         let inverts = factored.task == Task::Invert;
         let vendor = self.plan.vendor.as_ref().filter(|vendor| vendor.solves);
-        let stage = || plan::solve(factored, columns, vendor.is_some());
         if inverts || factored.adjoint {
             arguments.operands.a = arguments.operands.a.transposed();
         }
+        let (items, limits, a) = (self.items.len(), self.queue.limits(), arguments.operands.a);
+        let by_columns = a.row_stride.unsigned_abs() < a.column_stride.unsigned_abs();
+        let stage = || plan::solve(factored, columns, items, by_columns, limits);
         if let Some(vendor) = vendor {
             self.launch(stage(), StagedArguments { flags: GATHER, ..arguments })?;
             vendor.solve(self.queue, &arguments, self.items.clone(), columns, inverts)?;

@@ -1,7 +1,7 @@
 //! Solves with many right-hand sides for each matrix: a fused kernel factors into the workspace, and
 //! [`substitution`] gives each right-hand side a thread.
 
-use super::workspace::FactorBuffers;
+use super::workspace::{FactorBuffers, Maker};
 use super::{Job, Task, fused, into_workspace};
 use crate::cuda::{Limits, Queue, tuned};
 use crate::error::Result;
@@ -31,7 +31,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     // The rest covers the pivots, the order, the exponents and the summary.
     let item_bytes = job.rows * (job.rows + 3) * factoring.float.size() + 64;
     let parts = Parts::new(factoring.count(), if shared.is_some() { 0 } else { item_bytes }, WORKSPACE_CAP);
-    let factors = FactorBuffers::carve(queue, job, &factoring.batch, parts.length, true)?;
+    let factors = FactorBuffers::carve(queue, job, &factoring.batch, parts.length, Maker::Fused)?;
     for items in parts.iter() {
         fused.launch_part(&factors.in_place_of_out(&factoring, items.start), items.clone(), queue)?;
         let system = system(factors.in_place_of_a(job, items.start));

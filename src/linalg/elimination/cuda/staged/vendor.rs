@@ -7,6 +7,7 @@ use super::stages::StagedArguments;
 use crate::cuda::{Queue, Vendor};
 use crate::error::Result;
 use crate::linalg::elimination::{Job, PROBES};
+use crate::linalg::product::pitch;
 use crate::tensor::{Float, Operand};
 
 type Handle = *mut c_void;
@@ -41,7 +42,7 @@ pub struct Cusolver {
 impl Cusolver {
     /// These routines count elements in 32 bits.
     pub fn takes(job: &Job) -> bool {
-        job.rows * job.columns.max(job.right_sides + PROBES) <= c_int::MAX as usize
+        pitch(job.rows) * job.columns.max(job.right_sides + PROBES) <= c_int::MAX as usize
     }
 
     pub fn new(job: &Job, solves: bool, queue: &mut Queue) -> Result<Self> {
@@ -105,11 +106,12 @@ impl Cusolver {
         transposed: bool,
     ) -> Result<()> {
         let (lease, n, k) = (queue.vendor(Vendor::Cusolver)?, arguments.rows as c_int, columns as c_int);
+        let pitch = arguments.work.column_stride as c_int;
         items.try_for_each(|item| {
             let [a, _, b] = self.addresses(arguments, item);
             // SAFETY: as in `factor`.
             lease.enqueue("cuSOLVER's getrs", |handle| unsafe {
-                (self.getrs)(handle, transposed.into(), n, k, a, n, 0, b, n, self.status)
+                (self.getrs)(handle, transposed.into(), n, k, a, n, 0, b, pitch, self.status)
             })
         })
     }

@@ -1,0 +1,15 @@
+// What the kernels of the blocked factorization share.
+#pragma once
+#include "patch.cuh"
+#include "warp.cuh"
+
+using Real = RealOf<T>;
+
+#include "arguments.cuh"
+
+struct Arguments : BlockedArguments {
+  INLINE i64 item() const { return blockIdx.x / u32(down * across); }
+  INLINE Matrix<T> matrix() const { return {matrices + item() * rows * pitch, pitch, 1}; }
+  INLINE int* order() const { return orders + item() * rows; }
+  INLINE int* pivots() const { return swaps + item() * steps; }
+};

@@ -1,0 +1,47 @@
+// Takes the products L U of the steps from `first_step` to `top` out of a rectangle of the matrix. If that is
+// the rows of a panel, it then SOLVES for their part of U. A block takes a tile.
+// Policy: ProductLayout. Constants: SOLVES, RESIDENT.
+#include "blocked.cuh"
+#include "diagonal.cuh"
+#include "product.cuh"
+
+using Sums = Product<T, ProductLayout, false, false>;
+
+template <bool HAS_DIAGONAL>
+struct Storage {
+  Sums::Storage stages;
+  Sums::Result<false> tile;
+};
+
+template <>
+struct Storage<true> : Storage<false> {
+  Diagonal<T, Sums::ROWS, false> diagonal;
+};
+
+template <bool HAS_DIAGONAL>
+INLINE void update(const Arguments& args) {
+  auto& storage = shared<Storage<HAS_DIAGONAL>>();
+  const u32 across = args.across, piece = blockIdx.x % (u32(args.down) * across);
+  const i64 top = args.top + i64(piece / across) * Sums::ROWS;
+  const i64 left = args.left + i64(piece % across) * Sums::COLUMNS;
+  const Matrix<T> matrix = args.matrix();
+  const int* const order = args.order();
+  if (!order) __builtin_unreachable();  // which spares the patches their tests
+  const auto window = [&](i64 rows, i64 columns) { return Window<T, true>{matrix, rows, columns, order}; };
+  const auto rectangle = window(args.bottom, args.right);
+
+  storage.tile.start_load(rectangle, top, left);
+  if constexpr (HAS_DIAGONAL) storage.diagonal.block.start_load(window(args.bottom, args.bottom), top, top);
+  Sums sums;
+  const auto l = window(args.bottom, args.top), u = window(args.top, args.right);
+  sums.add(storage.stages, l, u, top, left, args.first_step, false);
+  sums.subtract_from(storage.tile);
+  if constexpr (HAS_DIAGONAL) {
+    if (threadIdx.x < Sums::COLUMNS)
+      storage.diagonal.template solve<true, true>(storage.tile, threadIdx.x, args.bottom - top, false);
+    __syncthreads();
+  }
+  storage.tile.store(rectangle, top, left);
+}
+
+BATCHLA_KERNEL(Arguments, RESIDENT) { update<SOLVES>(args); }
