@@ -2,37 +2,48 @@
 #pragma once
 #include "batch.cuh"
 
+template <bool FIRST, class A, class B>
+struct Choice {
+  using Type = A;
+};
+template <class A, class B>
+struct Choice<false, A, B> {
+  using Type = B;
+};
+template <bool FIRST, class A, class B>
+using Either = typename Choice<FIRST, A, B>::Type;
+
 // As in mod.rs.
 constexpr int PADDED_TO = 8;
 
-// The first `rows` and `columns` of a matrix. One that is PADDED lies in the workspace as its patches do, in
-// lines of a multiple of PADDED_TO entries.
-template <class S, bool PADDED = false>
+// How a window's matrix lies. All but a STRIDED one are in the workspace, and lie as their patches do, with
+// zeros up to a multiple of PADDED_TO entries in each line.
+enum Storing { STRIDED, PADDED_LINES, PERMUTED_LINES };
+
+// The first `rows` and `columns` of a matrix.
+template <class S, Storing STORING = STRIDED>
 struct Window {
   Matrix<S> matrix;
   i64 rows, columns;
-  // If present, line i of the window is line order[i] of the matrix.
+  // With PERMUTED_LINES, line i of the window is line order[i] of the matrix.
   const int* order = nullptr;
 };
 
-// Starts to copy the first `count` of WIDTH entries, and fills the others with zeros.
-template <int WIDTH, class T>
-INLINE void start_partial_copy(T* to, const T* from, int count) {
+// Starts to copy a value to shared memory, or zeros if it does not exist.
+template <class V>
+INLINE void start_copy_or_clear(V* to, const V* from, bool exists) {
 #if __CUDA_ARCH__ >= 800
-  const u32 address = __cvta_generic_to_shared(to), bytes = count * sizeof(T);
+  const u32 address = __cvta_generic_to_shared(to);
   const u64 source = __cvta_generic_to_global(from);
-  if constexpr (WIDTH * sizeof(T) == PACK_BYTES) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(bytes));
+  if constexpr (sizeof(V) == PACK_BYTES) {
+    asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(address),
+                 "l"(source), "r"(u32(exists)));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(address), "l"(source), "r"(bytes),
-                 "n"(int(WIDTH * sizeof(T))));
+    asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p; }" ::"r"(address),
+                 "l"(source), "r"(u32(exists)), "n"(int(sizeof(V))));
   }
 #else
-  if (count == WIDTH) {
-    *reinterpret_cast<Pack<T, WIDTH>*>(to) = *reinterpret_cast<const Pack<T, WIDTH>*>(from);
-  } else {
-    UNROLL for (int v = 0; v < WIDTH; ++v) to[v] = v < count ? from[v] : T{};
-  }
+  *to = exists ? *from : V{};
 #endif
 }
 
@@ -56,10 +67,9 @@ INLINE void await_copy_groups() {
 // a pack at a time. mod.rs knows this struct's size.
 template <class T, int ROWS, int COLUMNS, bool BY_COLUMNS, int PADDING_BYTES>
 struct Patch {
-  using Entry = T;
   static constexpr int LINES = BY_COLUMNS ? COLUMNS : ROWS, LENGTH = BY_COLUMNS ? ROWS : COLUMNS;
   static constexpr int WIDTH = PACK_BYTES / sizeof(T), PACKS = LENGTH / WIDTH;
-  static_assert(BLOCK % PACKS == 0);
+  static_assert(BLOCK % LINES == 0 && BLOCK % LENGTH == 0);
 
   alignas(PACK_BYTES) T data[LINES][LENGTH + PADDING_BYTES / sizeof(T)];
 
@@ -83,79 +93,112 @@ struct Patch {
     if constexpr (BY_COLUMNS) write_packed<WIDTH>(&at(top, column), run);
   }
 
-  // Starts to fetch the rectangle at (top, left), which has an entry, with zeros past the window's edges.
-  template <class S, bool PADDED>
-  INLINE void start_load(const Window<S, PADDED>& window, i64 top, i64 left) {
-    const Lines<S> from(window, top, left);
-    if constexpr (sizeof(S) == sizeof(T)) {
-      if (PADDED || from.is_packed()) {
-        return each_pack(from, [](T* here, S* there, int count) {
-          start_partial_copy<WIDTH, T>(here, there, count);
-        });
-      }
-    }
-    const bool across = runs_down_columns(from.line_stride, from.stride);
-    _Pragma("unroll 4") for (u32 e = threadIdx.x; e < LINES * LENGTH; e += BLOCK) {
-      const int line = across ? e % LINES : e / LENGTH, place = across ? e / LINES : e % LENGTH;
-      const bool exists = line < from.count && place < from.length;
-      const S* const there = from.start(exists ? line : 0) + (exists ? place : 0) * from.stride;
-      if constexpr (sizeof(S) == sizeof(T)) {
-        if (is_aligned(there)) {
-          start_partial_copy<1, T>(&data[line][place], there, exists);
-          continue;
-        }
-      }
-      data[line][place] = exists ? widen(load_parts(there)) : T{};
-    }
-  }
+  // The rectangles of a window from (top, left) on, going DOWN or to the right. The first has an entry.
+  template <bool DOWN, class S, Storing STORING>
+  class Feed {
+    static constexpr bool ALONG_LINES = DOWN == BY_COLUMNS;
+    // A thread has a pack of every STEP lines.
+    static constexpr int STEP = BLOCK / PACKS, TURNS = ceil_div(LINES, STEP);
+    using Packed = Pack<T, WIDTH>;
+    using Size = Either<STORING == STRIDED, i64, int>;
 
-  // The last pack of a line is written whole.
-  INLINE void store(const Window<T, true>& window, i64 top, i64 left) {
-    each_pack(Lines<T>(window, top, left), [](T* here, T* there, int count) {
-      if (count > 0) *reinterpret_cast<Pack<T, WIDTH>*>(there) = *reinterpret_cast<Pack<T, WIDTH>*>(here);
-    });
-  }
-
- private:
-  // The part of a window that the patch covers.
-  template <class S>
-  struct Lines {
-    S* data;
-    i64 line_stride, stride;
+    const int line = threadIdx.x / PACKS, place = threadIdx.x % PACKS * WIDTH;
+    // From the rectangle's corner. PERMUTED_LINES start from `origin` as `order` says.
+    S* origin;
+    Size line_stride, stride, lines, length;
     const int* order;
-    int count, length;
+    int homes[TURNS];
+    bool is_packed = true;
 
-    template <bool PADDED>
-    INLINE Lines(const Window<S, PADDED>& window, i64 top, i64 left) {
-      const i64 first = BY_COLUMNS ? left : top, offset = BY_COLUMNS ? top : left;
-      line_stride = BY_COLUMNS ? window.matrix.column_stride : window.matrix.row_stride;
-      stride = PADDED ? 1 : BY_COLUMNS ? window.matrix.row_stride : window.matrix.column_stride;
-      order = window.order ? window.order + first : nullptr;
-      data = window.matrix.data + offset * stride + (order ? 0 : first * line_stride);
-      count = lesser<i64>((BY_COLUMNS ? window.columns : window.rows) - first, LINES);
-      length = lesser<i64>((BY_COLUMNS ? window.rows : window.columns) - offset, LENGTH);
+    // This is a rectangle ahead of their use.
+    INLINE void find_homes() {
+      UNROLL for (int turn = 0; turn < TURNS; ++turn) {
+        homes[turn] = line + turn * STEP;
+        if (STORING == PERMUTED_LINES && homes[turn] < lines) homes[turn] = order[homes[turn]];
+      }
     }
 
-    INLINE S* start(int line) const { return data + (order ? order[line] : line) * line_stride; }
+    INLINE void start_entries(Patch& patch) const {
+      const bool across = runs_down_columns(line_stride, stride);
+      const int i_step = across ? 0 : BLOCK / LENGTH, j_step = across ? BLOCK / LINES : 0;
+      const int height = lesser<Size>(lines, LINES), width = lesser<Size>(length, LENGTH);
+      int i = across ? threadIdx.x % LINES : threadIdx.x / LENGTH;
+      int j = across ? threadIdx.x / LINES : threadIdx.x % LENGTH;
+      const S* there = origin + i * line_stride + j * stride;
+      const i64 step = i_step * line_stride + j_step * stride;
+      _Pragma("unroll 4") for (int e = 0; e < LINES * LENGTH; e += BLOCK, i += i_step, j += j_step, there += step) {
+        const bool exists = i < height && j < width;
+        if constexpr (sizeof(S) == sizeof(T)) {
+          if (is_aligned(origin)) {
+            start_copy_or_clear<T>(&patch.data[i][j], there, exists);
+            continue;
+          }
+        }
+        patch.data[i][j] = exists ? widen(load_parts(there)) : T{};
+      }
+    }
 
-    INLINE bool is_packed() const {
-      return stride == 1 && (reinterpret_cast<u64>(data) | line_stride * sizeof(S)) % PACK_BYTES == 0;
+   public:
+    INLINE Feed(const Window<S, STORING>& window, i64 top, i64 left) {
+      const Matrix<S>& matrix = window.matrix;
+      const i64 first = BY_COLUMNS ? left : top, offset = BY_COLUMNS ? top : left;
+      line_stride = BY_COLUMNS ? matrix.column_stride : matrix.row_stride;
+      stride = STORING != STRIDED ? 1 : BY_COLUMNS ? matrix.row_stride : matrix.column_stride;
+      lines = (BY_COLUMNS ? window.columns : window.rows) - first;
+      length = (BY_COLUMNS ? window.rows : window.columns) - offset;
+      origin = matrix.data + offset * stride + (STORING == PERMUTED_LINES ? 0 : first * line_stride);
+      order = window.order + first;
+      if constexpr (STORING == STRIDED) {
+        const u64 bits = reinterpret_cast<u64>(origin) | (line_stride | length) * sizeof(S);
+        is_packed = sizeof(S) == sizeof(T) && stride == 1 && bits % PACK_BYTES == 0;
+      }
+      find_homes();
+    }
+
+    // Calls move(here, there, exists) on this thread's packs of the rectangle.
+    template <class Move>
+    INLINE void each_pack(Patch& patch, Move move) const {
+      UNROLL for (int turn = 0; turn < TURNS; ++turn) {
+        const int own = line + turn * STEP;
+        if (LINES % STEP != 0 && own >= LINES) break;
+        move(reinterpret_cast<Packed*>(&patch.data[own][place]),
+             reinterpret_cast<Packed*>(origin + place + i64(homes[turn]) * line_stride),
+             (own < lines) & (place < length));
+      }
+    }
+
+    // Starts to fetch the rectangle, with zeros past the window's edges, and moves on to the next.
+    INLINE void start_load(Patch& patch) {
+      if (is_packed) each_pack(patch, [](Packed* here, Packed* there, bool exists) { start_copy_or_clear(here, there, exists); });
+      else start_entries(patch);
+      if constexpr (ALONG_LINES) {
+        origin += LENGTH * stride;
+        length -= LENGTH;
+      } else {
+        if (STORING != PERMUTED_LINES) origin += i64(LINES) * line_stride;
+        order += LINES;
+        lines -= LINES;
+        find_homes();
+      }
     }
   };
 
-  // Calls move(here, there, the entries that exist) on this thread's packs.
-  template <class S, class Move>
-  INLINE void each_pack(const Lines<S>& lines, Move move) {
-    constexpr int STEP = BLOCK / PACKS, TURNS = ceil_div(LINES, STEP);
-    const int first = threadIdx.x / PACKS, place = threadIdx.x % PACKS * WIDTH;
-    const int count = greater(lesser(lines.length - place, WIDTH), 0);
-    // The order is read ahead of the copies, across which the compiler moves nothing.
-    S* starts[TURNS];
-    UNROLL for (int turn = 0; turn < TURNS; ++turn)
-      starts[turn] = lines.start(lesser(first + turn * STEP, lines.count - 1)) + (count > 0 ? place : 0);
-    UNROLL for (int turn = 0; turn < TURNS; ++turn) {
-      const int line = first + turn * STEP;
-      if (LINES % STEP == 0 || line < LINES) move(&data[line][place], starts[turn], line < lines.count ? count : 0);
-    }
+  template <bool DOWN, class S, Storing STORING>
+  static INLINE auto feed(const Window<S, STORING>& window, i64 top, i64 left) {
+    return Feed<DOWN, S, STORING>(window, top, left);
+  }
+
+  template <class S, Storing STORING>
+  INLINE void start_load(const Window<S, STORING>& window, i64 top, i64 left) {
+    feed<BY_COLUMNS>(window, top, left).start_load(*this);
+  }
+
+  // The last pack of a line is written whole.
+  template <Storing STORING>
+  INLINE void store(const Window<T, STORING>& window, i64 top, i64 left) {
+    static_assert(STORING != STRIDED);
+    feed<BY_COLUMNS>(window, top, left).each_pack(*this, [](auto* here, auto* there, bool exists) {
+      if (exists) *there = *here;
+    });
   }
 };

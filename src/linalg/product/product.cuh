@@ -28,15 +28,6 @@ INLINE void multiply_fragments(double (&c)[4], const double (&a)[4], const doubl
 #endif
 }
 
-template <class Real, bool IN_DOUBLE>
-struct Summed {
-  using Type = Real;
-};
-template <class Real>
-struct Summed<Real, true> {
-  using Type = double;
-};
-
 // `Layout` has:
 //   ROWS, COLUMNS   of the tile
 //   WARP_ROWS       of a warp's part of it
@@ -50,7 +41,7 @@ struct Product {
   static constexpr int WARP_COLUMNS = COLUMNS / (BLOCK / WARP / WARPS_DOWN);
   static constexpr int DOWN = WARP_ROWS / 16, ACROSS = WARP_COLUMNS / 8, PARTS = IS_COMPLEX<T> ? 2 : 1;
   static_assert(DOWN * ACROSS * 4 * BLOCK == ROWS * COLUMNS && DEPTH % 8 == 0 && STAGES >= 2);
-  using Sum = typename Summed<RealOf<T>, Layout::IN_DOUBLE>::Type;
+  using Sum = Either<Layout::IN_DOUBLE, double, RealOf<T>>;
 
   // The padding puts a fragment's entries in different banks. mod.rs knows this struct's size.
   struct Stage {
@@ -72,16 +63,19 @@ struct Product {
   template <class A, class B>
   INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates) {
     const bool is_needed = top + warp_top < a.rows && left + warp_left < b.columns;
+    auto of_a = decltype(Stage::left)::template feed<false>(a, top, first);
+    auto of_b = decltype(Stage::right)::template feed<true>(b, first, left);
+    const int count = (a.columns - first + DEPTH - 1) / DEPTH;
     int filled = 0;
-    NO_UNROLL for (i64 k = first - (STAGES - 1) * DEPTH; k < a.columns; k += DEPTH) {
-      if (k >= first) await_copy_groups<STAGES - 2>();
-      if (const i64 ahead = k + (STAGES - 1) * DEPTH; ahead < a.columns) {
-        stages[filled].left.start_load(a, top, ahead);
-        stages[filled].right.start_load(b, ahead, left);
+    NO_UNROLL for (int turn = 1 - STAGES; turn < count; ++turn) {
+      if (turn >= 0) await_copy_groups<STAGES - 2>();
+      if (turn + STAGES - 1 < count) {
+        of_a.start_load(stages[filled].left);
+        of_b.start_load(stages[filled].right);
       }
       close_copy_group();
       filled = filled == STAGES - 1 ? 0 : filled + 1;
-      if (k < first || !is_needed) continue;
+      if (turn < 0 || !is_needed) continue;
       if constexpr (HAS_MATRIX_UNITS && Layout::IN_DOUBLE) add_by_fragments(stages[filled], conjugates);
       else add_by_entries(stages[filled], conjugates);
     }

@@ -30,21 +30,24 @@ struct Sweeps {
   // The columns that this warp takes before and after the sweeps.
   const i64 first = left + warp * WARP_COLUMNS, end = lesser(first + WARP_COLUMNS, columns);
 
-  // Solves with the lower (forward) or upper triangle of `factors`, whose lines are taken in `order` if that
-  // is present. A forward sweep may skip `zeros` rows. Each tile takes out of itself the rows solved before
+  // Solves with the lower (forward) or upper triangle of `factors`.
+  // A forward sweep may skip `zeros` rows. Each tile takes out of itself the rows solved before
   // it, and then thread c solves its column c and calls solved(rows). The sweep starts and ends in a barrier.
-  template <class S, class Solved>
-  INLINE void sweep(const Matrix<S>& factors, const int* order, bool conjugates, bool forward, int zeros,
+  template <class Factors, class Solved>
+  INLINE void sweep(const Factors& factors, bool conjugates, bool forward, int zeros,
                     Solved solved) const {
     const int start = (forward ? zeros : n - 1) / ROWS * ROWS;
-    const Window<T, true> strip{work, n, columns};
+    const Window<T, PADDED_LINES> strip{work, n, columns};
+    NO_UNROLL for (i64 c = first; c < end; ++c) {
+      if (n + lane < work.column_stride) *work.at(n + lane, c) = T{};
+    }
     __syncthreads();
     NO_UNROLL for (int top = start; top >= 0 && top < n; top += forward ? ROWS : -ROWS) {
       const int rows = lesser(ROWS, n - top), stop = forward ? top : n;
       storage.tile.start_load(strip, top, left);
-      storage.diagonal.block.start_load(Window<S>{factors, n, n, order}, top, top);
+      storage.diagonal.block.start_load(factors, top, top);
       Sums sums;
-      sums.add(storage.stages, Window<S>{factors, n, stop, order}, Window<T, true>{work, stop, columns}, top,
+      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Window<T, PADDED_LINES>{work, stop, columns}, top,
                left, forward ? start : top + rows, conjugates);
       if (!(forward ? LOWER_IS_UNIT : UPPER_IS_UNIT)) storage.diagonal.find_divisors();
       sums.subtract_from(storage.tile);

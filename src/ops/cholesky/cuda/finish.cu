@@ -5,7 +5,7 @@
 
 #include "arguments.cuh"
 
-BATCHLA_KERNEL(CholeskyArguments, 1) {
+BATCHLA_KERNEL(CholeskyArguments, 4) {
   const i64 item = args.first + blockIdx.x / u32(args.pieces),
             top = i64(blockIdx.x % u32(args.pieces)) * WARP;
   const Info verdict = args.batch.address(args.summary, item)->info;
@@ -13,7 +13,7 @@ BATCHLA_KERNEL(CholeskyArguments, 1) {
 
   const auto work = args.batch.matrix(args.work, item);
   const auto out = args.batch.matrix(args.out, item);
-  constexpr int SPAN = 4 * WARP;
+  constexpr int SPAN = 2 * WARP;
   for (i64 left = 0; left < args.n; left += SPAN) {
     // All the loads start before the first store.
     T entries[WARP * SPAN / BLOCK];

@@ -10,6 +10,7 @@
 #include "arguments.cuh"
 
 using Sums = Product<T, ProductLayout, false, true>;
+using Padded = Window<T, PADDED_LINES>;
 constexpr int PANEL = Sums::ROWS;
 static_assert(Sums::COLUMNS >= PANEL);
 
@@ -51,9 +52,9 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
   Info& verdict = args.batch.address(args.summary, item)->info;
 
   storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
-  if (args.is_below) storage.diagonal.block.start_load(Window<T, true>{l, n, n}, left, left);
+  if (args.is_below) storage.diagonal.block.start_load(Padded{l, right, right}, left, left);
   Sums sums;
-  sums.add(storage.stages, Window<T, true>{l, right, left}, Window<T, true>{transposed, left, bottom}, left, top, 0, true);
+  sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top, 0, true);
   if (args.is_below) storage.diagonal.find_divisors();
   bool finite = true;
   sums.each([&](int j, int i, T sum) {
@@ -70,7 +71,7 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
   } else {
     minor = factor_tile(storage, right - left);
   }
-  storage.tile.store({transposed, right, bottom}, left, top);
+  storage.tile.store(Padded{transposed, right, bottom}, left, top);
 
   // Only a launch with one block for each item finds a minor, so nothing else writes while this reads.
   if (threadIdx.x != 0) return;

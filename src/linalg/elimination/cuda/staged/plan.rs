@@ -102,12 +102,19 @@ pub fn inspect(factored: &Job) -> Stage {
     Stage::new(Kernel::new(&INSPECT, THREADS, 0), factored.input, factored.float, pieces)
 }
 
-/// For this many columns of each of some items. `by_columns` says how the factors lie, once transposed.
-pub fn solve(factored: &Job, columns: usize, items: usize, by_columns: bool, limits: Limits) -> Stage {
+/// For this many columns of each of some items. The flags say how the factors lie, once transposed.
+pub fn solve(
+    factored: &Job,
+    columns: usize,
+    items: usize,
+    [by_columns, is_unmoved]: [bool; 2],
+    limits: Limits,
+) -> Stage {
     let tiling = Tiling::strip(factored.float, columns, items, limits);
     let strips = if factored.rows == 0 { 0 } else { columns.div_ceil(tiling.columns) };
     let inverts = factored.task == Task::Invert;
     let kernel = tiling.sweeping(&SOLVE, limits).with("BY_COLUMNS", by_columns.into());
+    let kernel = kernel.with("IS_UNMOVED", is_unmoved.into());
     let kernel = kernel.with("INVERTS", inverts.into()).with("ADJOINT", (inverts || factored.adjoint).into());
     Stage::new(kernel, factored.input, factored.float, strips)
 }

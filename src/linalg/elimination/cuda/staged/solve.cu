@@ -4,15 +4,15 @@
 // column of `b`.
 //
 // With ADJOINT, `a` arrives transposed; CONJUGATE completes that. The inverse solves A^T X^T = I, which keeps
-// X A - I small, and inverse.cu writes it out. BY_COLUMNS says how `a` lies as it arrives.
+// X A - I small, and inverse.cu writes it out. BY_COLUMNS says how `a` lies as it arrives, and
+// IS_UNMOVED is the flag of that name.
 #include "probe.cuh"
 #include "staged.cuh"
 #include "sweep.cuh"
 
 struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   const Arguments& args;
-  const Matrix<Input> factors = args.mine(args.a);
-  const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
+    const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
   Summary& summary = *args.mine(args.summary).data;
   const bool scaled = summary.scaled;
   // Four bits for each of the warp's columns: how often it has been solved again.
@@ -71,9 +71,10 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     constexpr int WIDEST = 64;
     const int zeros = INVERTS ? left / WIDEST * WIDEST : 0;
     const Real weight = norm_weight<Real>(n);
+    const Window<Input, IS_UNMOVED ? PERMUTED_LINES : STRIDED> factors{args.mine(args.a), n, n, order};
     NO_UNROLL for (int pass = 0; pass < 2; ++pass) {
       Real size = 0;
-      sweep(factors, args.homes(), args.has(CONJUGATE), pass == 0, zeros, [&](int rows) {
+      sweep(factors, args.has(CONJUGATE), pass == 0, zeros, [&](int rows) {
         if (pass == 0) return;
         constexpr int RUN = 4;
         _Pragma("unroll 2") for (int top = 0; top < rows; top += RUN) {

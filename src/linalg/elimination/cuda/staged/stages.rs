@@ -230,7 +230,8 @@ impl Stages<'_, '_> {
         }
         let (items, limits, a) = (self.items.len(), self.queue.limits(), arguments.operands.a);
         let by_columns = a.row_stride.unsigned_abs() < a.column_stride.unsigned_abs();
-        let stage = || plan::solve(factored, columns, items, by_columns, limits);
+        let is_unmoved = then & UNMOVED != 0;
+        let stage = || plan::solve(factored, columns, items, [by_columns, is_unmoved], limits);
         if let Some(vendor) = vendor {
             self.launch(stage(), StagedArguments { flags: GATHER, ..arguments })?;
             vendor.solve(self.queue, &arguments, self.items.clone(), columns, inverts)?;

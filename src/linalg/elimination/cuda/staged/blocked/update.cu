@@ -26,8 +26,7 @@ INLINE void update(const Arguments& args) {
   const i64 left = args.left + i64(piece % across) * Sums::COLUMNS;
   const Matrix<T> matrix = args.matrix();
   const int* const order = args.order();
-  if (!order) __builtin_unreachable();  // which spares the patches their tests
-  const auto window = [&](i64 rows, i64 columns) { return Window<T, true>{matrix, rows, columns, order}; };
+  const auto window = [&](i64 rows, i64 columns) { return Window<T, PERMUTED_LINES>{matrix, rows, columns, order}; };
   const auto rectangle = window(args.bottom, args.right);
 
   storage.tile.start_load(rectangle, top, left);
