@@ -36,6 +36,7 @@ pub static HEADERS: Headers = headers!(
         "jacobi/odd_even.cuh",
         "jacobi/partial_sums.cuh",
         "jacobi/rotation.cuh",
+        "product/fragments.cuh",
         "product/patch.cuh",
         "product/product.cuh",
         "product/share.cuh",

@@ -2,16 +2,23 @@
 
 use super::registers::resident;
 use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, tuned};
-use crate::tensor::Float;
+use crate::tensor::{Float, Operand};
 
 /// A line of a padded matrix has a multiple of this many entries.
 const PADDED_TO: usize = 8;
+/// The shared memory that holds two blocks' tall strips in double precision.
+const ROOMY: usize = 220 << 10;
 /// The terms that one instruction adds.
 const LEAST_DEPTH: usize = 8;
 
 /// The distance between the lines of a padded `Window`.
 pub fn pitch(length: usize) -> usize {
     length.next_multiple_of(PADDED_TO)
+}
+
+/// Whether a column's entries lie closer together than a row's.
+pub fn lies_by_columns(operand: &Operand) -> bool {
+    operand.row_stride.unsigned_abs() < operand.column_stride.unsigned_abs()
 }
 
 /// The policy `ProductLayout`, and the block that it is for.
@@ -43,7 +50,7 @@ impl Tiling {
             Float::C128 => [32, 32, 4, 16, 8, 3],
             Float::C64 => [64, 32, 4, 16, 16, 2],
             Float::F64 => [64, 64, 4, 32, 16, 2],
-            _ => [64, 64, 4, 32, 16, 3],
+            _ => [64, 64, 4, 32, 32, 2],
         };
         Self::new("square", float, row)
     }
@@ -61,21 +68,22 @@ impl Tiling {
     }
 
     /// For substitution on many columns.
-    pub fn wide_strip(float: Float) -> Self {
-        let rows = [[64, 64, 4, 32, 16, 3], [32, 64, 4, 32, 16, 2], [32, 32, 4, 16, 8, 3]];
-        Self::new("wide", float, float.by_computed_size(rows))
+    pub fn wide_strip(float: Float, limits: Limits) -> Self {
+        let row = match float.computed() {
+            Float::C128 => [32, 32, 4, 16, 8, 3],
+            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 8, 32, 16, 2],
+            Float::F64 | Float::C64 => [32, 64, 4, 32, 16, 2],
+            _ => [64, 64, 4, 32, 32, 2],
+        };
+        Self::new("wide", float, row)
     }
 
-    /// For substitution on a few. It has as many rows, so both give the same bits.
-    pub fn narrow_strip(float: Float) -> Self {
-        let rows = [[64, 16, 4, 16, 32, 3], [32, 16, 4, 16, 32, 3], [32, 16, 4, 16, 16, 3]];
-        Self::new("narrow", float, float.by_computed_size(rows))
-    }
-
-    /// For substitution on so many columns of each of some matrices.
+    /// For substitution on so many columns of each of some matrices. Narrow strips give more blocks.
     pub fn strip(float: Float, columns: usize, matrices: usize, limits: Limits) -> Self {
-        let (wide, narrow) = (Self::wide_strip(float), Self::narrow_strip(float));
-        let fills = matrices.saturating_mul(columns.div_ceil(wide.columns)) >= limits.multiprocessors;
+        let wide = Self::wide_strip(float, limits);
+        let narrow =
+            Self::new("narrow", float, [wide.rows, 16, 4, 16, float.by_computed_size([32, 32, 16]), 3]);
+        let fills = matrices.saturating_mul(columns.div_ceil(wide.columns)) > limits.multiprocessors / 2;
         if tuned("wide", (columns > narrow.columns && fills).into()) == 1 { wide } else { narrow }
     }
 

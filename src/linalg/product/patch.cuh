@@ -75,22 +75,17 @@ struct Patch {
 
   INLINE T& at(int i, int j) { return BY_COLUMNS ? data[j][i] : data[i][j]; }
 
-  // The HEIGHT x BREADTH entries from (top, left), which is at the start of a pack.
-  template <int HEIGHT, int BREADTH>
-  INLINE void read(T (&x)[HEIGHT][BREADTH], int top, int left) {
-    constexpr int COUNT = BY_COLUMNS ? HEIGHT : BREADTH;
-    UNROLL for (int line = 0; line < (BY_COLUMNS ? BREADTH : HEIGHT); ++line) {
-      T run[COUNT];
-      read_packed<pack_width<T>(COUNT)>(run, BY_COLUMNS ? &at(top, left + line) : &at(top + line, left));
-      UNROLL for (int e = 0; e < COUNT; ++e) (BY_COLUMNS ? x[e][line] : x[line][e]) = run[e];
-    }
+  // Some entries of a column, from a row that starts a pack.
+  template <int COUNT>
+  INLINE void read(T (&x)[COUNT], int top, int column) {
+    if constexpr (BY_COLUMNS) return read_packed<WIDTH>(x, &at(top, column));
+    UNROLL for (int i = 0; i < COUNT; ++i) x[i] = at(top + i, column);
   }
 
-  template <int HEIGHT>
-  INLINE void write(const T (&x)[HEIGHT][1], int top, int column) {
-    T run[HEIGHT];
-    UNROLL for (int i = 0; i < HEIGHT; ++i) (BY_COLUMNS ? run[i] : at(top + i, column)) = x[i][0];
-    if constexpr (BY_COLUMNS) write_packed<WIDTH>(&at(top, column), run);
+  template <int COUNT>
+  INLINE void write(const T (&x)[COUNT], int top, int column) {
+    if constexpr (BY_COLUMNS) return write_packed<WIDTH>(&at(top, column), x);
+    UNROLL for (int i = 0; i < COUNT; ++i) at(top + i, column) = x[i];
   }
 
   // The rectangles of a window from (top, left) on, going DOWN or to the right. The first has an entry.

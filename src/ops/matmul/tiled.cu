@@ -23,7 +23,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   const bool conjugates = args.conjugate_a != args.conjugate_b;
   Sums sums;
   sums.add(storage.stages, a, b, top, left, 0, conjugates);
-  sums.each([&](int i, int j, T sum) { storage.tile.at(i, j) = conjugates ? conj(sum) : sum; });
+  sums.each([&](int i, int j, T sum) { storage.tile.at(i, j) = conj_if(conjugates, sum); });
   __syncthreads();
 
   const Results results(args, item);

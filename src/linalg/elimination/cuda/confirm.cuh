@@ -4,18 +4,39 @@
 #pragma once
 #include "warp.cuh"
 
-// Judges ROWS rows of X from `top`, given x(i, k) and a(k, j). LANES neighbouring lanes share the work.
-template <int ROWS, int LANES, class X, class A>
-INLINE bool confirms_rows(int n, int top, X x, A a) {
+// The sums of some rows of |I - X A| and of |X| |A|.
+template <class Real, int ROWS>
+struct RowErrors {
+  static constexpr Real MOST_RESIDUAL = Real(1) / 16, MOST_CONDITION = MOST_RESIDUAL / EPS<Real>;
+
+  Real residual[ROWS], condition[ROWS];
+
+  INLINE void add(const RowErrors& other) {
+    UNROLL for (int r = 0; r < ROWS; ++r) {
+      residual[r] += other.residual[r];
+      condition[r] += other.condition[r];
+    }
+  }
+
+  INLINE bool are_small() const {
+    bool small = true;
+    UNROLL for (int r = 0; r < ROWS; ++r) small &= (residual[r] < MOST_RESIDUAL) & (condition[r] < MOST_CONDITION);
+    return small;
+  }
+};
+
+// Of ROWS rows of X from `top`, given x(i, k) and a(k, j). THREADS neighbouring threads share the columns. If
+// they are several warps, each gets its own part of the sums.
+template <int ROWS, int THREADS, class X, class A>
+INLINE auto row_errors(int n, int top, X x, A a) {
   using T = decltype(x(0, 0));
-  using Real = RealOf<T>;
-  constexpr Real MOST_RESIDUAL = Real(1) / 16, MOST_CONDITION = MOST_RESIDUAL / EPS<Real>;
   const auto row = [&](int r) { return lesser(top + r, n - 1); };
-  Real residual[ROWS] = {}, condition[ROWS] = {};
-  NO_UNROLL for (int j = threadIdx.x % LANES; j < n && condition[0] < MOST_CONDITION; j += LANES) {
+  RowErrors<RealOf<T>, ROWS> errors{};
+  auto& condition = errors.condition;
+  NO_UNROLL for (int j = threadIdx.x % THREADS; j < n && condition[0] < errors.MOST_CONDITION; j += THREADS) {
     T entry[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) entry[r] = from_real<T>(row(r) == j);
-    _Pragma("unroll (LANES == WARP ? 16 : 4)") for (int k = 0; k < n; ++k) {
+    _Pragma("unroll (THREADS > WARP ? 64 / sizeof(T) : THREADS == WARP ? 16 : 4)") for (int k = 0; k < n; ++k) {
       const T right = a(k, j);
       UNROLL for (int r = 0; r < ROWS; ++r) {
         const T left = x(row(r), k);
@@ -23,12 +44,17 @@ INLINE bool confirms_rows(int n, int top, X x, A a) {
         condition[r] = fma(abs1(left), abs1(right), condition[r]);
       }
     }
-    UNROLL for (int r = 0; r < ROWS; ++r) residual[r] += abs1(entry[r]);
+    UNROLL for (int r = 0; r < ROWS; ++r) errors.residual[r] += abs1(entry[r]);
   }
-  bool confirmed = true;
   UNROLL for (int r = 0; r < ROWS; ++r) {
-    confirmed &= group_sum<LANES>(residual[r]) < MOST_RESIDUAL;
-    confirmed &= group_sum<LANES>(condition[r]) < MOST_CONDITION;
+    errors.residual[r] = group_sum<lesser(THREADS, WARP)>(errors.residual[r]);
+    condition[r] = group_sum<lesser(THREADS, WARP)>(condition[r]);
   }
-  return confirmed;
+  return errors;
+}
+
+// Judges those rows with LANES neighbouring lanes.
+template <int ROWS, int LANES, class X, class A>
+INLINE bool confirms_rows(int n, int top, X x, A a) {
+  return row_errors<ROWS, LANES>(n, top, x, a).are_small();
 }

@@ -18,7 +18,9 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     match fused::plan(job, queue.limits()) {
         _ if job.count() == 0 => Ok(()),
         _ if staged::strips::serve(job, queue.limits()) => staged::strips::enqueue(job, queue),
-        Some(plan) if job.shared_batch().is_none() => plan.launch(job, queue),
+        Some(plan) if job.shared_batch().is_none() && crate::cuda::tuned("fused", 1) == 1 => {
+            plan.launch(job, queue)
+        }
         _ => staged::enqueue(job, queue),
     }
 }

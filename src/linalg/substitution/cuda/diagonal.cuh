@@ -1,13 +1,15 @@
-// Substitution with a block on a triangle's diagonal. The block and the right-hand sides are in shared memory,
-// and a thread takes one right-hand side.
+// Substitution with a block on a triangle's diagonal. The block and the right-hand sides are in shared memory.
 #pragma once
-#include "patch.cuh"
+#include "fragments.cuh"
 
-// product/mod.rs knows this struct's size.
-template <class T, int ORDER, bool BY_COLUMNS>
+// The right-hand sides that a warp takes.
+constexpr int SIDES_OF_WARP = 16;
+
+// For the tiles of a product's `Layout`. product/mod.rs knows this struct's size.
+template <class T, class Layout, bool BY_COLUMNS>
 struct Diagonal {
-  // The rows that a thread has in registers.
-  static constexpr int RUN = sizeof(T) == 4 ? 8 : 4;
+  static constexpr int ORDER = Layout::ROWS, RUN = 8;
+  static_assert(Layout::COLUMNS % SIDES_OF_WARP == 0 && Layout::COLUMNS / SIDES_OF_WARP <= BLOCK / WARP);
 
   Patch<T, ORDER, ORDER, BY_COLUMNS, PACK_BYTES> block;
   Divisor<T> divisors[ORDER];
@@ -17,41 +19,39 @@ struct Diagonal {
     if (threadIdx.x < ORDER) divisors[threadIdx.x] = Divisor<T>(block.at(threadIdx.x, threadIdx.x));
   }
 
-  // Solves with the lower (FORWARD) or upper triangle, or its conjugate, in one column of a patch. Both have
-  // zeros past their first `rows`.
-  template <bool FORWARD, bool UNIT, class Sides>
-  INLINE void solve(Sides& sides, int column, int rows, bool conjugates) {
-    using Run = T[RUN][1];
-    // conj(A) x = b is A conj(x) = conj(b).
-    const auto conjugate = [&](Run& x) {
-      UNROLL for (int i = 0; i < RUN; ++i) x[i][0] = conjugates ? conj(x[i][0]) : x[i][0];
-    };
-    const int runs = ceil_div(rows, RUN);
+  // A warp solves with the lower (FORWARD) or upper triangle, or its conjugate, in a tile's columns from
+  // `left`. Both have zeros past their first `rows`. Each RUN of rows takes out of itself its product with
+  // those before it, and then a lane finishes each column.
+  template <bool FORWARD, bool UNIT, class Tile>
+  INLINE void solve(Tile& tile, int left, int rows, bool conjugates) {
+    const int lane = threadIdx.x % WARP, runs = ceil_div(rows, RUN);
     const auto start_of = [&](int turn) { return (FORWARD ? turn : runs - 1 - turn) * RUN; };
+    const auto entry = [&](int i, int k) { return conj_if(conjugates, block.at(i, k)); };
     NO_UNROLL for (int turn = 0; turn < runs; ++turn) {
       const int top = start_of(turn);
-      Run x;
-      T m[RUN][RUN];
-      sides.read(x, top, column);
-      conjugate(x);
-      NO_UNROLL for (int earlier = 0; earlier < turn; ++earlier) {
-        Run known;
-        sides.read(known, start_of(earlier), column);
-        conjugate(known);
-        block.read(m, top, start_of(earlier));
-        UNROLL for (int k = 0; k < RUN; ++k) {
-          UNROLL for (int i = 0; i < RUN; ++i) x[i][0] = minus_product(x[i][0], m[i][k], known[k][0]);
+      if (turn > 0) {
+        // Transposed, which is the shape of a fragment.
+        Fragments<T, SIDES_OF_WARP, RUN, Layout::IN_DOUBLE> sums;
+        _Pragma("unroll 2") for (int earlier = 0; earlier < turn; ++earlier) {
+          const int from = start_of(earlier);
+          sums.template add<RUN>([&](int c, int k) { return tile.at(from + k, left + c); },
+                                 [&](int k, int i) { return entry(top + i, from + k); });
         }
+        sums.each([&](int c, int i, T sum) { tile.at(top + i, left + c) = minus(tile.at(top + i, left + c), sum); });
+        __syncwarp();
       }
-      block.read(m, top, top);
-      UNROLL for (int step = 0; step < RUN; ++step) {
-        const int k = FORWARD ? step : RUN - 1 - step;
-        if (!UNIT) x[k][0] = divisors[top + k].divide(x[k][0]);
-        UNROLL for (int i = FORWARD ? k + 1 : 0; i < (FORWARD ? RUN : k); ++i)
-          x[i][0] = minus_product(x[i][0], m[i][k], x[k][0]);
+      if (lane < SIDES_OF_WARP) {
+        T x[RUN];
+        tile.read(x, top, left + lane);
+        UNROLL for (int step = 0; step < RUN; ++step) {
+          const int k = FORWARD ? step : RUN - 1 - step;
+          if (!UNIT) x[k] = conj_if(conjugates, divisors[top + k].divide(conj_if(conjugates, x[k])));
+          UNROLL for (int i = FORWARD ? k + 1 : 0; i < (FORWARD ? RUN : k); ++i)
+            x[i] = minus_product(x[i], entry(top + i, top + k), x[k]);
+        }
+        tile.write(x, top, left + lane);
       }
-      conjugate(x);
-      sides.write(x, top, column);
+      __syncwarp();
     }
   }
 };

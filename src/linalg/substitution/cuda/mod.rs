@@ -222,8 +222,8 @@ pub fn enqueue(system: &System, items: Range<usize>, queue: &mut Queue) -> Resul
                 product::Tiling::strip(float, columns, matrices, limits),
                 system.forward.or(system.backward),
             );
-            let lies_by_columns = pooled.a.row_stride.unsigned_abs() < pooled.a.column_stride.unsigned_abs();
-            let by_columns = lies_by_columns != first_pass.is_some_and(|pass| pass.transposed);
+            let by_columns =
+                product::lies_by_columns(&pooled.a) != first_pass.is_some_and(|pass| pass.transposed);
             let (kernel, width) =
                 (tiling.sweeping(&BLOCKED, limits).with("BY_COLUMNS", by_columns.into()), tiling.columns);
             let is_unit = first_pass.is_some_and(|pass| pass.unit);

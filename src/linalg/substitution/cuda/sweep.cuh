@@ -11,13 +11,12 @@ struct Sweeps {
   using Sums = Product<T, Layout, BY_COLUMNS, true>;
   using Tile = typename Sums::template Result<true>;
   static constexpr int ROWS = Sums::ROWS, COLUMNS = Sums::COLUMNS, WARP_COLUMNS = COLUMNS / (BLOCK / WARP);
-  static_assert(COLUMNS <= BLOCK);
 
   // product/mod.rs knows this struct's size.
   struct Storage {
     typename Sums::Storage stages;
     Tile tile;
-    Diagonal<T, ROWS, BY_COLUMNS> diagonal;
+    Diagonal<T, Layout, BY_COLUMNS> diagonal;
     // For the kernel's own use.
     RealOf<T> sizes[COLUMNS];
   };
@@ -30,32 +29,39 @@ struct Sweeps {
   // The columns that this warp takes before and after the sweeps.
   const i64 first = left + warp * WARP_COLUMNS, end = lesser(first + WARP_COLUMNS, columns);
 
-  // Solves with the lower (forward) or upper triangle of `factors`.
-  // A forward sweep may skip `zeros` rows. Each tile takes out of itself the rows solved before
-  // it, and then thread c solves its column c and calls solved(rows). The sweep starts and ends in a barrier.
+  // Solves with the lower (forward) or upper triangle of `factors`. Each tile takes out of itself the rows
+  // solved before it, and then a warp solves its columns from some c and calls solved(c). The sweep starts and
+  // ends in a barrier.
+  //
+  // If the strip `inverts`, it starts as columns of the identity, which need not be in `work`.
   template <class Factors, class Solved>
-  INLINE void sweep(const Factors& factors, bool conjugates, bool forward, int zeros,
-                    Solved solved) const {
-    const int start = (forward ? zeros : n - 1) / ROWS * ROWS;
+  INLINE void sweep(const Factors& factors, bool conjugates, bool forward, bool inverts, Solved solved) const {
+    // Above the diagonal the identity is zero, and a forward sweep leaves it so.
+    const int zeros = inverts ? left / ROWS * ROWS : 0, start = forward ? zeros : (n - 1) / ROWS * ROWS;
     const Window<T, PADDED_LINES> strip{work, n, columns};
-    NO_UNROLL for (i64 c = first; c < end; ++c) {
+    NO_UNROLL for (i64 c = first; !inverts && c < end; ++c) {
       if (n + lane < work.column_stride) *work.at(n + lane, c) = T{};
     }
     __syncthreads();
     NO_UNROLL for (int top = start; top >= 0 && top < n; top += forward ? ROWS : -ROWS) {
       const int rows = lesser(ROWS, n - top), stop = forward ? top : n;
-      storage.tile.start_load(strip, top, left);
+      const bool is_identity = inverts && (forward || top < zeros);
+      if (!is_identity) storage.tile.start_load(strip, top, left);
       storage.diagonal.block.start_load(factors, top, top);
       Sums sums;
-      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Window<T, PADDED_LINES>{work, stop, columns}, top,
-               left, forward ? start : top + rows, conjugates);
+      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order},
+               Window<T, PADDED_LINES>{work, stop, columns}, top, left, forward ? start : top + rows, conjugates);
       if (!(forward ? LOWER_IS_UNIT : UPPER_IS_UNIT)) storage.diagonal.find_divisors();
-      sums.subtract_from(storage.tile);
-      if (threadIdx.x < COLUMNS) {
-        auto& diagonal = storage.diagonal;
-        if (forward) diagonal.template solve<true, LOWER_IS_UNIT>(storage.tile, threadIdx.x, rows, conjugates);
-        else diagonal.template solve<false, UPPER_IS_UNIT>(storage.tile, threadIdx.x, rows, conjugates);
-        solved(rows);
+      const int offset = left - top;
+      sums.each([&](int i, int c, T sum) {
+        T& entry = storage.tile.at(i, c);
+        entry = minus(is_identity ? from_real<T>(i == c + offset) : entry, sum);
+      });
+      __syncthreads();
+      if (const int c = warp * SIDES_OF_WARP; c < COLUMNS && left + c < columns) {
+        if (forward) storage.diagonal.template solve<true, LOWER_IS_UNIT>(storage.tile, c, rows, conjugates);
+        else storage.diagonal.template solve<false, UPPER_IS_UNIT>(storage.tile, c, rows, conjugates);
+        solved(c);
       }
       __syncthreads();
       storage.tile.store(strip, top, left);

@@ -6,7 +6,7 @@ mod fused;
 use std::ops::Range;
 
 use super::{Job, Task};
-use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source};
+use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source, tuned};
 use crate::error::Result;
 use crate::linalg;
 use crate::linalg::product::{self, Tiling};
@@ -38,6 +38,7 @@ mirror! {
         /// A panel's first column.
         step: i32,
         is_below: i32,
+        is_early: i32,
         conjugates: i32,
         is_unit: i32,
     }
@@ -70,6 +71,7 @@ impl CholeskyArguments {
             right_sides: job.right_sides,
             step: 0,
             is_below: 0,
+            is_early: 0,
             conjugates: job.conjugates.into(),
             is_unit: job.is_unit.into(),
         }
@@ -138,12 +140,15 @@ fn launch(
 }
 
 fn factor_by_panels(job: &Job, arguments: CholeskyArguments, queue: &mut Queue) -> Result<()> {
-    let tiling = Tiling::wide_strip(job.float);
-    let kernel = typed(tiling.sweeping(&PANEL, queue.limits()), job);
+    let (limits, count) = (queue.limits(), arguments.batch.count - arguments.first);
+    let tiling = Tiling::wide_strip(job.float, limits);
+    let kernel = typed(tiling.sweeping(&PANEL, limits), job);
     for step in (0..job.n).step_by(tiling.rows) {
-        let arguments = CholeskyArguments { step: step as i32, ..arguments };
         let below = (job.n - step).saturating_sub(tiling.rows).div_ceil(tiling.columns);
-        launch(&kernel, 1, arguments, queue)?;
+        // With multiprocessors to spare, the tiles below take their products beside the one on the diagonal.
+        let is_early = step > 0 && count * (1 + below) <= tuned("early_blocks", 3) * limits.multiprocessors;
+        let arguments = CholeskyArguments { step: step as i32, is_early: is_early.into(), ..arguments };
+        launch(&kernel, if is_early { 1 + below } else { 1 }, arguments, queue)?;
         launch(&kernel, below, CholeskyArguments { is_below: 1, ..arguments }, queue)?;
     }
     Ok(())

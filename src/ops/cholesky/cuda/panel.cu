@@ -1,6 +1,7 @@
 // One panel of a left-looking factorization at any order, from `a` to the padded, row-major `work`. A block
-// takes a tile of it. A launch with one piece for each item factors the tile on the diagonal, and the next,
-// which is `below`, solves for the others. Policy: ProductLayout. Constant: RESIDENT.
+// takes a tile of it. One launch factors the tile on the diagonal, and the next, which `is_below`, solves for
+// the others. If their products are `early`, the first launch takes those too.
+// Policy: ProductLayout. Constant: RESIDENT.
 //
 // Tiles are transposed, so that a row of L is a right-hand side.
 #include "diagonal.cuh"
@@ -18,7 +19,7 @@ struct Storage {
   Sums::Storage stages;
   Sums::Result<true> tile;
   union {
-    Diagonal<T, PANEL, false> diagonal;
+    Diagonal<T, ProductLayout, false> diagonal;
     Triangles<PANEL, BLOCK> triangle;
   };
 };
@@ -45,36 +46,38 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
   Storage& storage = shared<Storage>();
   const int n = args.n, left = args.step, right = lesser(left + PANEL, n);
   const i64 item = args.first + blockIdx.x / u32(args.pieces);
-  const int top = args.is_below ? right + blockIdx.x % u32(args.pieces) * Sums::COLUMNS : left;
-  const int bottom = args.is_below ? n : right;
+  const int piece = args.is_below + blockIdx.x % u32(args.pieces);
+  const int top = piece > 0 ? right + (piece - 1) * Sums::COLUMNS : left, bottom = piece > 0 ? n : right;
   const auto a = args.batch.matrix(args.a, item);
   const Matrix<T> l = args.batch.matrix(args.work, item), transposed{l.data, 1, l.row_stride};
-  Info& verdict = args.batch.address(args.summary, item)->info;
+  const Padded panel{transposed, right, bottom};
+  int& verdict = args.batch.address(args.summary, item)->info.factor;
 
-  storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
+  const bool has_product = args.is_below && args.is_early;
+  if (has_product) storage.tile.start_load(panel, left, top);
+  else storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
   if (args.is_below) storage.diagonal.block.start_load(Padded{l, right, right}, left, left);
   Sums sums;
-  sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top, 0, true);
+  sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top, has_product ? left : 0, true);
   if (args.is_below) storage.diagonal.find_divisors();
   bool finite = true;
   sums.each([&](int j, int i, T sum) {
     const T entry = in_lower_half(storage.tile.at(j, i), top + i, left + j);
     finite &= is_finite(entry);
-    storage.tile.at(j, i) = plus_multiple(entry, sum, Real(-1));
+    storage.tile.at(j, i) = minus(entry, sum);
   });
-  finite = !__syncthreads_or(!finite);
+  finite = !__syncthreads_or(!finite) || has_product;
 
   int minor = 0;
   if (args.is_below) {
-    if (threadIdx.x < Sums::COLUMNS) storage.diagonal.solve<true, false>(storage.tile, threadIdx.x, PANEL, true);
+    if (const int c = sums.warp * SIDES_OF_WARP; c < Sums::COLUMNS) storage.diagonal.solve<true, false>(storage.tile, c, PANEL, true);
     __syncthreads();
-  } else {
+  } else if (piece == 0) {
     minor = factor_tile(storage, right - left);
   }
-  storage.tile.store(Padded{transposed, right, bottom}, left, top);
+  storage.tile.store(panel, left, top);
 
-  // Only a launch with one block for each item finds a minor, so nothing else writes while this reads.
   if (threadIdx.x != 0) return;
-  if (!finite) verdict.factor = INFO_NONFINITE;
-  else if (minor > 0 && verdict.factor == 0) verdict.factor = left + minor;
+  if (!finite) atomicExch(&verdict, int(INFO_NONFINITE));
+  else if (minor > 0) atomicCAS(&verdict, 0, left + minor);
 }

@@ -8,7 +8,7 @@ BATCHLA_KERNEL(Arguments, 1) {
   const bool speaks = args.piece() == 0 && threadIdx.x == 0;
   Info info;
   if constexpr (TASK == INVERT) {
-    const InverseVerdict<Real> verdict = args.inverse_verdict();
+    const InverseVerdict<Real> verdict = args.inverse_verdict(args.item());
     if (speaks && args.real.data) *args.batch.address(args.real.as<Real>(), args.item()) = verdict.rcond;
     info = verdict.info;
     // A doubt stands if confirm.cu has upheld it.

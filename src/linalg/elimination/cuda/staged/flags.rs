@@ -16,7 +16,8 @@ pub const CONJUGATE: i32 = 1 << 11;
 /// The factors' rows lie where the matrix's did, and `order` finds them.
 pub const UNMOVED: i32 = 1 << 12;
 pub const PADDED: i32 = 1 << 13;
+pub const IN_PLACE: i32 = 1 << 14;
 
 pub(super) const MIRROR: Enum = mirror!(
-    enum Flag = [EVEN_ROWS, RESTORE, CLEAN, GIVEN, ROUNDED, GATHER, SUBSTITUTE, JUDGE, SCATTER, CONJUGATE, UNMOVED, PADDED]
+    enum Flag = [EVEN_ROWS, RESTORE, CLEAN, GIVEN, ROUNDED, GATHER, SUBSTITUTE, JUDGE, SCATTER, CONJUGATE, UNMOVED, PADDED, IN_PLACE]
 );

@@ -24,15 +24,29 @@ BATCHLA_KERNEL(Arguments, 1) {
   bool bad_pivot = false;
   Real largest_pivot = 0;
   Summary& summary = *args.mine(args.summary).data;
-  _Pragma("unroll 4") for (int k = threadIdx.x; k < steps; k += WARP) {
-    const T pivot = widen(load(lu.at(homes ? homes[k] : k, k)));
-    breakdown.watch(k, args.has(ROUNDED) ? as_stored(pivot) : pivot);
-    largest_pivot = fmax(largest_pivot, abs1(pivot));
-    if (summary.scaled) product.unscale(args.equilibration()[k]);
-    bad_pivot |= is_bad(k);
-    // NaN from an overflow can upset the vendor's pivot search.
-    if (is_bad(k) && !args.has(GIVEN)) *pivots.at(0, k) = k + 1;
-    product.multiply(*pivots.at(0, k) == k + 1 ? pivot : -pivot);
+  const bool scaled = summary.scaled;
+  constexpr int TOGETHER = 4;
+  NO_UNROLL for (int first = threadIdx.x; first < steps; first += TOGETHER * WARP) {
+    // All the loads start before the first use.
+    T entries[TOGETHER];
+    int rows[TOGETHER];
+    UNROLL for (int e = 0; e < TOGETHER; ++e) {
+      const int k = lesser(first + e * WARP, steps - 1);
+      entries[e] = widen(load_parts(lu.at(homes ? homes[k] : k, k)));
+      rows[e] = *pivots.at(0, k);
+    }
+    NO_UNROLL for (int e = 0, k = first; e < TOGETHER && k < steps; ++e, k += WARP) {
+      const T pivot = pick(entries, e);
+      const int row = pick(rows, e);
+      const bool is_bad = is_bad_pivot(row, k, args.rows);
+      breakdown.watch(k, args.has(ROUNDED) ? as_stored(pivot) : pivot);
+      largest_pivot = fmax(largest_pivot, abs1(pivot));
+      if (scaled) product.unscale(args.equilibration()[k]);
+      bad_pivot |= is_bad;
+      // NaN from an overflow can upset the vendor's pivot search.
+      if (is_bad && !args.has(GIVEN)) *pivots.at(0, k) = k + 1;
+      product.multiply(is_bad || row == k + 1 ? pivot : -pivot);
+    }
   }
   breakdown.merge_group<WARP>();
   product.merge_group<WARP>();

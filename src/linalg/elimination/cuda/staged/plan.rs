@@ -7,10 +7,10 @@ use super::workspace::Maker;
 use crate::cuda::{Headers, Kernel, Limits, Queue, Source, WARP, headers, source, tuned};
 use crate::error::Result;
 use crate::linalg::elimination::{Job, PROBES, Task};
-use crate::linalg::product::{Tiling, pitch};
+use crate::linalg::product::{Tiling, lies_by_columns, pitch};
 use crate::linalg::substitution::cuda::WORKSPACE_CAP;
 use crate::linalg::workspace::Parts;
-use crate::tensor::{Float, Shape};
+use crate::tensor::{Float, Operand, Shape};
 
 static HEADERS: Headers = headers!(super::super::HEADERS, ["staged.cuh"], [flags::MIRROR]);
 static COPY: Source<StagedArguments> = source!("copy.cu", HEADERS);
@@ -19,7 +19,6 @@ static PROBE: Source<StagedArguments> = source!("probe.cu", HEADERS);
 static INSPECT: Source<StagedArguments> = source!("inspect.cu", HEADERS);
 static SOLVE: Source<StagedArguments> = source!("solve.cu", HEADERS);
 static CONFIRM: Source<StagedArguments> = source!("confirm.cu", HEADERS);
-static INVERSE: Source<StagedArguments> = source!("inverse.cu", HEADERS);
 static FINISH: Source<StagedArguments> = source!("finish.cu", HEADERS);
 
 const THREADS: usize = 256;
@@ -27,8 +26,8 @@ const THREADS: usize = 256;
 /// matrix for each `ORDER_PER_VENDOR_MATRIX`.
 pub const VENDOR_FROM: usize = 1536;
 const ORDER_PER_VENDOR_MATRIX: usize = 1024;
-/// The rows that a warp takes in `probe.cu` and `confirm.cu`.
-const ROWS_PER_WARP: usize = 4;
+/// The rows that a warp takes in `probe.cu`, and a block in `confirm.cu`.
+const ROWS: usize = 4;
 
 pub struct Plan {
     pub parts: Parts,
@@ -93,8 +92,8 @@ pub fn equilibrate(job: &Job) -> Stage {
 }
 
 pub fn probe(job: &Job) -> Stage {
-    let (float, kernel) = (job.float.computed(), Kernel::new(&PROBE, THREADS, 0).with("ROWS", ROWS_PER_WARP));
-    Stage::new(kernel, float, float, job.rows.div_ceil(ROWS_PER_WARP * THREADS / WARP))
+    let (float, kernel) = (job.float.computed(), Kernel::new(&PROBE, THREADS, 0).with("ROWS", ROWS));
+    Stage::new(kernel, float, float, job.rows.div_ceil(ROWS * THREADS / WARP))
 }
 
 pub fn inspect(factored: &Job) -> Stage {
@@ -102,15 +101,10 @@ pub fn inspect(factored: &Job) -> Stage {
     Stage::new(Kernel::new(&INSPECT, THREADS, 0), factored.input, factored.float, pieces)
 }
 
-/// For this many columns of each of some items. The flags say how the factors lie, once transposed.
-pub fn solve(
-    factored: &Job,
-    columns: usize,
-    items: usize,
-    [by_columns, is_unmoved]: [bool; 2],
-    limits: Limits,
-) -> Stage {
-    let tiling = Tiling::strip(factored.float, columns, items, limits);
+/// For this many columns of each of a part's items. `a` is the factors as the kernel takes them.
+pub fn solve(factored: &Job, columns: usize, parts: Parts, a: &Operand, flags: i32, limits: Limits) -> Stage {
+    let tiling = Tiling::strip(factored.float, columns, parts.length, limits);
+    let (by_columns, is_unmoved) = (lies_by_columns(a), flags & flags::UNMOVED != 0);
     let strips = if factored.rows == 0 { 0 } else { columns.div_ceil(tiling.columns) };
     let inverts = factored.task == Task::Invert;
     let kernel = tiling.sweeping(&SOLVE, limits).with("BY_COLUMNS", by_columns.into());
@@ -119,13 +113,11 @@ pub fn solve(
     Stage::new(kernel, factored.input, factored.float, strips)
 }
 
+/// Its pieces are for each [`WARP`] items.
 pub fn confirm(job: &Job) -> Stage {
-    let kernel = Kernel::new(&CONFIRM, THREADS, 0).with("ROWS", ROWS_PER_WARP);
-    Stage::new(kernel, job.float, job.float, job.rows.div_ceil(ROWS_PER_WARP * THREADS / WARP))
-}
-
-pub fn inverse(job: &Job) -> Stage {
-    Stage::new(Kernel::new(&INVERSE, THREADS, 0), job.float, job.float, job.rows.div_ceil(THREADS / WARP))
+    let kernel =
+        Kernel::new(&CONFIRM, THREADS, 2 * ROWS * THREADS / WARP * size_of::<f64>()).with("ROWS", ROWS);
+    Stage::new(kernel, job.float, job.float, job.rows.div_ceil(ROWS))
 }
 
 /// Most of its blocks end at once; there are just enough of them to fill a failed result quickly.

@@ -4,7 +4,8 @@
 // column of `b`.
 //
 // With ADJOINT, `a` arrives transposed; CONJUGATE completes that. The inverse solves A^T X^T = I, which keeps
-// X A - I small, and inverse.cu writes it out. BY_COLUMNS says how `a` lies as it arrives, and
+// X A - I small, and has the caller's matrix in `b`. If that is `out`, confirm.cu still needs it, and only a
+// later launch, IN_PLACE, scatters. BY_COLUMNS says how `a` lies as it arrives, and
 // IS_UNMOVED is the flag of that name.
 #include "probe.cuh"
 #include "staged.cuh"
@@ -65,24 +66,23 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     }
   }
 
-  INLINE void substitute() {
-    // Above the diagonal the identity is zero, and a forward sweep leaves it so. Strips of any width skip the
-    // same rows, so that zeros get the same signs.
-    constexpr int WIDEST = 64;
-    const int zeros = INVERTS ? left / WIDEST * WIDEST : 0;
+  INLINE void substitute(bool is_from_identity) {
     const Real weight = norm_weight<Real>(n);
     const Window<Input, IS_UNMOVED ? PERMUTED_LINES : STRIDED> factors{args.mine(args.a), n, n, order};
+    Real size = 0;
     NO_UNROLL for (int pass = 0; pass < 2; ++pass) {
-      Real size = 0;
-      sweep(factors, args.has(CONJUGATE), pass == 0, zeros, [&](int rows) {
+      // Two lanes measure each column.
+      sweep(factors, args.has(CONJUGATE), pass == 0, is_from_identity, [&](int first_column) {
         if (pass == 0) return;
         constexpr int RUN = 4;
-        _Pragma("unroll 2") for (int top = 0; top < rows; top += RUN) {
-          T x[RUN][1];
-          storage.tile.read(x, top, threadIdx.x);
-          UNROLL for (int i = 0; i < RUN; ++i) size = plus_result<Stored>(size, x[i][0], weight);
+        const int c = first_column + lane % SIDES_OF_WARP;
+        _Pragma("unroll 2") for (int top = 0; top < ROWS; top += 2 * RUN) {
+          T x[RUN];
+          storage.tile.read(x, top + lane / SIDES_OF_WARP * RUN, c);
+          UNROLL for (int i = 0; i < RUN; ++i) size = plus_result<Stored>(size, x[i], weight);
         }
-        storage.sizes[threadIdx.x] = size;
+        const Real other = from_lane<WARP>(size, lane ^ SIDES_OF_WARP);
+        if (lane < SIDES_OF_WARP) storage.sizes[c] = size + other;
       });
     }
     is_measured = true;
@@ -136,6 +136,31 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     if (lane == 0 && first < args.columns) args.mine(args.outcome).data->raise_norm(worst);
   }
 
+  // A row of the inverse is a column of `work`, in the order of the pivots. A warp reads few rows at a time,
+  // which stay in the cache.
+  INLINE void write_inverse() const {
+    constexpr int HEIGHT = lesser<int>(WARP_COLUMNS, 16 / sizeof(T)), SPAN = 8;
+    const int* const places = args.mine(args.places).data;
+    const auto out = args.mine(args.out);
+    __syncwarp();
+    NO_UNROLL for (int start = lane; start < n; start += SPAN * WARP) {
+      int own[SPAN];
+      UNROLL for (int e = 0; e < SPAN; ++e) own[e] = places[lesser(start + e * WARP, n - 1)];
+      NO_UNROLL for (i64 top = first; top < end; top += HEIGHT) {
+        T x[HEIGHT][SPAN];
+        UNROLL for (int r = 0; r < HEIGHT; ++r) {
+          const T* const row = work.at(0, lesser(top + r, end - 1));
+          UNROLL for (int e = 0; e < SPAN; ++e) x[r][e] = row[own[e]];
+        }
+        UNROLL for (int r = 0; r < HEIGHT; ++r) {
+          UNROLL for (int e = 0; e < SPAN; ++e) {
+            if (top + r < end && start + e * WARP < n) store(out.at(top + r, start + e * WARP), narrow<Stored>(x[r][e]));
+          }
+        }
+      }
+    }
+  }
+
   INLINE void scatter() const {
     const auto out = args.mine(args.out);
     __syncwarp();  // x may be b
@@ -146,16 +171,21 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
 };
 
 BATCHLA_KERNEL(Arguments, RESIDENT) {
+  const bool is_in_place = INVERTS && args.mine(args.b).data == args.mine(args.out).data;
+  if (args.has(IN_PLACE) && !is_in_place) return;
   Strip strip{args};
   const bool failed = strip.summary.info.failed();
   // The vendor solves for a failed matrix too, so that one is gathered all the same.
   if (failed && !args.has(GATHER)) return;
   NO_UNROLL for (bool is_retry = false;; is_retry = true) {
-    if (is_retry || args.has(GATHER)) strip.gather();
+    const bool is_from_identity = INVERTS && !is_retry && args.has(SUBSTITUTE);
+    if (is_retry || (args.has(GATHER) && !is_from_identity)) strip.gather();
     if (failed) return;
-    if (is_retry || args.has(SUBSTITUTE)) strip.substitute();
+    if (is_retry || args.has(SUBSTITUTE)) strip.substitute(is_from_identity);
     if (!args.has(JUDGE) || !__syncthreads_or(strip.count_retries())) break;
   }
   if (args.has(JUDGE)) strip.judge();
-  if (!INVERTS && args.has(SCATTER)) strip.scatter();
+  if (!args.has(SCATTER) || is_in_place != args.has(IN_PLACE)) return;
+  if constexpr (INVERTS) strip.write_inverse();
+  else strip.scatter();
 }

@@ -20,10 +20,10 @@ struct Arguments : StagedArguments {
   INLINE Equilibration equilibration() const { return {mine(exponents).data, 1}; }
 
   // Once the inverse has been measured.
-  INLINE InverseVerdict<Real> inverse_verdict() const {
-    const Summary& matrix = *mine(summary).data;
+  INLINE InverseVerdict<Real> inverse_verdict(i64 item) const {
+    const Summary& matrix = *batch.address(summary, item);
     const Real weight = norm_weight<Real>(rows);
     if (rows == 0) return {matrix.info, weight, weight, weight, 0};
-    return {matrix.info, Real(matrix.norm), Real(mine(outcome).data->norm), weight, matrix.growth};
+    return {matrix.info, Real(matrix.norm), Real(batch.address(outcome, item)->norm), weight, matrix.growth};
   }
 };

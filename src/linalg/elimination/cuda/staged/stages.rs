@@ -6,7 +6,7 @@ use super::blocked;
 use super::flags::*;
 use super::plan::{self, Plan, Stage};
 use super::workspace::{FactorBuffers, Maker, Solutions};
-use crate::cuda::{Queue, Reporter, mirror};
+use crate::cuda::{Queue, Reporter, WARP, mirror};
 use crate::error::Result;
 use crate::linalg::elimination::job::OPERANDS;
 use crate::linalg::elimination::{Job, Operands, PROBES, Task};
@@ -190,11 +190,14 @@ impl Stages<'_, '_> {
         if job.task == Task::Factor {
             self.copy(&Job { summary: Some(outcome.clone()), ..factored.clone() }, Some(&job.out), unmoved)?;
         } else if job.task == Task::Invert {
-            // Every row is confirmed before any is written, since `out` may be `a`.
+            // Every row is confirmed before any is written over `a`.
             let unfactored = self.arguments(&Job { a: job.a.clone(), ..factored.clone() }, extra);
-            self.solve(factored, arguments, job.rows, JUDGE | unmoved)?;
-            self.launch(plan::confirm(job), unfactored)?;
-            self.launch(plan::inverse(job), arguments)?;
+            let mut inverting = self.arguments(&Job { b: Some(job.a.clone()), ..factored.clone() }, extra);
+            self.solve(factored, inverting, job.rows, JUDGE | SCATTER | unmoved)?;
+            self.confirm(job, unfactored)?;
+            inverting.operands.a = inverting.operands.a.transposed();
+            inverting.flags = SCATTER | IN_PLACE | unmoved;
+            self.launch_solve(factored, inverting, job.rows)?;
         } else {
             arguments.columns = job.right_sides;
             let columns = job.right_sides + probes.as_ref().map_or(0, |_| PROBES);
@@ -228,16 +231,24 @@ impl Stages<'_, '_> {
         if inverts || factored.adjoint {
             arguments.operands.a = arguments.operands.a.transposed();
         }
-        let (items, limits, a) = (self.items.len(), self.queue.limits(), arguments.operands.a);
-        let by_columns = a.row_stride.unsigned_abs() < a.column_stride.unsigned_abs();
-        let is_unmoved = then & UNMOVED != 0;
-        let stage = || plan::solve(factored, columns, items, [by_columns, is_unmoved], limits);
-        if let Some(vendor) = vendor {
-            self.launch(stage(), StagedArguments { flags: GATHER, ..arguments })?;
-            vendor.solve(self.queue, &arguments, self.items.clone(), columns, inverts)?;
-            return self.launch(stage(), StagedArguments { flags: then, ..arguments });
-        }
-        arguments.flags = GATHER | SUBSTITUTE | then | if factored.adjoint { CONJUGATE } else { 0 };
-        self.launch(stage(), arguments)
+        let Some(vendor) = vendor else {
+            arguments.flags = GATHER | SUBSTITUTE | then | if factored.adjoint { CONJUGATE } else { 0 };
+            return self.launch_solve(factored, arguments, columns);
+        };
+        self.launch_solve(factored, StagedArguments { flags: GATHER, ..arguments }, columns)?;
+        vendor.solve(self.queue, &arguments, self.items.clone(), columns, inverts)?;
+        self.launch_solve(factored, StagedArguments { flags: then, ..arguments }, columns)
+    }
+
+    fn launch_solve(&mut self, factored: &Job, arguments: StagedArguments, columns: usize) -> Result<()> {
+        let (a, limits) = (&arguments.operands.a, self.queue.limits());
+        self.launch(plan::solve(factored, columns, self.plan.parts, a, arguments.flags, limits), arguments)
+    }
+
+    fn confirm(&mut self, job: &Job, mut arguments: StagedArguments) -> Result<()> {
+        let Stage { kernel, pieces } = plan::confirm(job);
+        (arguments.pieces, arguments.operands.batch.count) = (pieces, self.items.end);
+        // SAFETY: the arguments name the job's views and buffers carved for these items, with which the batch ends.
+        unsafe { self.queue.launch(&kernel, self.items.len().div_ceil(WARP) * pieces, &arguments) }
     }
 }

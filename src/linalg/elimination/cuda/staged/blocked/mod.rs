@@ -41,6 +41,8 @@ mirror! {
         across: usize as "i64",
         /// The block's first step.
         first_step: usize as "i64",
+        /// Launches take the items up and down in turn, so each starts on those that are in the cache.
+        is_reversed: usize as "i64",
     }
 }
 
@@ -58,7 +60,7 @@ pub struct Matrices {
 
 /// The kernel for panels of up to so many rows, and their width.
 fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
-    let (height, words) = (rows.next_power_of_two().max(4 * WARP), words(float));
+    let (height, words) = (rows.next_power_of_two().max(8 * WARP / words(float)), words(float));
     let fits = |&width: &usize| width * words * height <= PANEL_WORDS && width <= tuned("panel_width", WARP);
     let Some(width) = PANEL_WIDTHS.into_iter().find(fits) else {
         let kernel = Kernel::new(&TALL_PANEL, WARP * WARP, WARP * 12);
@@ -68,7 +70,7 @@ fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
         .max(height / tuned("panel_threads", 512))
         .clamp(1, height / WARP);
     let (threads, registers) = (height / slots, slots * width * words + tuned("panel_spare", 32 + 8 * words));
-    let kernel = Kernel::new(&PANEL, threads, members(&[width * float.size(), WARP * 12]))
+    let kernel = Kernel::new(&PANEL, threads, members(&[width * float.size(), WARP * 16]))
         .with_type("T", float.cuda_name())
         .with("WIDTH", width)
         .with("SLOTS", slots)
@@ -89,15 +91,21 @@ pub unsafe fn factor(matrices: &Matrices, queue: &mut Queue) -> Result<()> {
     let (of_rows, of_columns) = (update(Tiling::flat(float), true), update(Tiling::tall(float), false));
     let of_the_rest = update(Tiling::square(float), false);
 
-    let mut of_panels = panel(float, rows);
+    let (mut of_panels, mut is_reversed) = (panel(float, rows), 0);
     for first_step in (0..steps).step_by(block) {
-        // Each kernel costs a compile, so a shorter panel gets its own only if that is wider.
+        // Each kernel costs a compile, so a shorter panel gets its own only if that is wider, or if more of
+        // its blocks would run at once.
         let shorter = panel(float, rows - first_step);
-        if shorter.1 > of_panels.1 || tuned("panel_shrinks", 0) == 1 {
+        if shorter.1 > of_panels.1
+            || count > limits.multiprocessors * (PANEL_WORDS / (of_panels.1 * words(float) * rows)).max(1)
+        {
             of_panels = shorter;
         }
         let mut launch = |kernel: &Kernel<_>, tile: [usize; 2], lines: Range<usize>, span: Range<usize>| {
             let (down, across) = (lines.len().div_ceil(tile[0]), span.len().div_ceil(tile[1]));
+            if down * across > 1 {
+                is_reversed ^= tuned("zigzag", 1);
+            }
             let arguments = BlockedArguments {
                 matrices: address,
                 orders,
@@ -112,6 +120,7 @@ pub unsafe fn factor(matrices: &Matrices, queue: &mut Queue) -> Result<()> {
                 down,
                 across,
                 first_step,
+                is_reversed,
             };
             // SAFETY: the rectangle lies within the matrices that the caller vouches for.
             unsafe { queue.launch(kernel, count.saturating_mul(down * across), &arguments) }

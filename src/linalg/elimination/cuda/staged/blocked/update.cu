@@ -15,7 +15,7 @@ struct Storage {
 
 template <>
 struct Storage<true> : Storage<false> {
-  Diagonal<T, Sums::ROWS, false> diagonal;
+  Diagonal<T, ProductLayout, false> diagonal;
 };
 
 template <bool HAS_DIAGONAL>
@@ -34,10 +34,11 @@ INLINE void update(const Arguments& args) {
   Sums sums;
   const auto l = window(args.bottom, args.top), u = window(args.top, args.right);
   sums.add(storage.stages, l, u, top, left, args.first_step, false);
-  sums.subtract_from(storage.tile);
+  sums.each([&](int i, int j, T sum) { storage.tile.at(i, j) = minus(storage.tile.at(i, j), sum); });
+  __syncthreads();
   if constexpr (HAS_DIAGONAL) {
-    if (threadIdx.x < Sums::COLUMNS)
-      storage.diagonal.template solve<true, true>(storage.tile, threadIdx.x, args.bottom - top, false);
+    if (const int c = sums.warp * SIDES_OF_WARP; c < Sums::COLUMNS && left + c < args.right)
+      storage.diagonal.template solve<true, true>(storage.tile, c, args.bottom - top, false);
     __syncthreads();
   }
   storage.tile.store(rectangle, top, left);
