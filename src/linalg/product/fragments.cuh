@@ -35,7 +35,8 @@ class Fragments {
   static_assert(ROWS % 16 == 0 && COLUMNS % 8 == 0);
   using Sum = Either<IN_DOUBLE, double, RealOf<T>>;
 
-  const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
+  const u32 lane = fresh_thread_index() % WARP;
+  const int g = lane / 4, t = lane % 4;
   Sum sums[DOWN][ACROSS][PARTS][4] = {};
 
   // Part 2 is the imaginary part, negated.
@@ -51,31 +52,39 @@ class Fragments {
   }
 
   // Calls add(sums, a, b) on the real products that make up each fragment.
-  template <class A, class B, class Add>
-  INLINE void each_product(const A& a, const B& b, Add add) {
-    UNROLL for (int f = 0; f < DOWN * ACROSS * PARTS * PARTS; ++f) {
-      const int c = f % ACROSS, r = f / ACROSS % DOWN, term = f / (ACROSS * DOWN);
+  template <int COUNT, class A, class B, class Add>
+  INLINE void each_product(const A& a, const B (&b)[COUNT], Add add) {
+    UNROLL for (int f = 0; f < DOWN * COUNT * PARTS * PARTS; ++f) {
+      const int c = f % COUNT, r = f / COUNT % DOWN, term = f / (COUNT * DOWN);
       add(sums[r][c][term % 2], a[r][term / 2], b[c][term % 3]);
     }
   }
 
+ template <int COUNT = COLUMNS, class Self, class Body>
+  static INLINE void each_place(Self& self, Body body) {
+    UNROLL for (int r = 0; r < DOWN; ++r) {
+      UNROLL for (int e = 0; e < COUNT / 2; ++e)
+        body(16 * r + self.g + e % 4 / 2 * 8, e / 4 * 8 + 2 * self.t + e % 2, self.sums[r][e / 4], e % 4);
+    }
+  }
+
  public:
-  // Adds left(i, k) right(k, j), for k under DEPTH.
-  template <int DEPTH, class Left, class Right>
+  // Adds left(i, k) right(k, j), for k under DEPTH and j under COUNT.
+  template <int DEPTH, int COUNT = COLUMNS, class Left, class Right>
   INLINE void add(Left left, Right right) {
     if constexpr (HAS_MATRIX_UNITS && IN_DOUBLE) {
       UNROLL for (int k = 0; k < DEPTH; k += 8) {
-        Sum a[DOWN][3][4], b[ACROSS][3][2];
+        Sum a[DOWN][3][4], b[COUNT / 8][3][2];
         UNROLL for (int e = 0; e < 4 * DOWN; ++e)
           split(a[e / 4], e % 4, left(e / 4 * 16 + e % 2 * 8 + g, k + e % 4 / 2 * 4 + t));
-        UNROLL for (int e = 0; e < 2 * ACROSS; ++e) split(b[e / 2], e % 2, right(k + e % 2 * 4 + t, e / 2 * 8 + g));
+        UNROLL for (int e = 0; e < COUNT / 4; ++e) split(b[e / 2], e % 2, right(k + e % 2 * 4 + t, e / 2 * 8 + g));
         each_product(a, b, [](auto& c, auto& x, auto& y) { multiply_fragments(c, x, y); });
       }
     } else {
       _Pragma("unroll 4") for (int k = 0; k < DEPTH; ++k) {
-        Sum a[DOWN][3][2], b[ACROSS][3][2];
+        Sum a[DOWN][3][2], b[COUNT / 8][3][2];
         UNROLL for (int e = 0; e < 2 * DOWN; ++e) split(a[e / 2], e % 2, left(8 * e + g, k));
-        UNROLL for (int e = 0; e < 2 * ACROSS; ++e) split(b[e / 2], e % 2, right(k, e / 2 * 8 + 2 * t + e % 2));
+        UNROLL for (int e = 0; e < COUNT / 4; ++e) split(b[e / 2], e % 2, right(k, e / 2 * 8 + 2 * t + e % 2));
         each_product(a, b, [](auto& c, auto& x, auto& y) {
           UNROLL for (int e = 0; e < 4; ++e) c[e] = fma(x[e / 2], y[e % 2], c[e]);
         });
@@ -83,15 +92,36 @@ class Fragments {
     }
   }
 
-  // Calls body(i, j, sum) on this lane's entries.
-  template <class Body>
+  // Sets each sum to entry(i, j).
+  template <class Entry>
+  INLINE void start(Entry entry) {
+    each_place(*this, [&](int i, int j, auto& parts, int e) {
+      const T x = entry(i, j);
+      if constexpr (IS_COMPLEX<T>) {
+        parts[0][e] = x.re;
+        parts[1][e] = x.im;
+      } else {
+        parts[0][e] = x;
+      }
+    });
+  }
+
+  // Calls body(i, j, sum) on this lane's entries, of the first `COUNT` columns.
+  template <int COUNT = COLUMNS, class Body>
   INLINE void each(Body body) const {
+    each_place<COUNT>(*this, [&](int i, int j, auto& parts, int e) {
+      T sum = from_real<T>(parts[0][e]);
+      if constexpr (IS_COMPLEX<T>) sum.im = parts[1][e];
+      body(i, j, sum);
+    });
+  }
+
+  // Drops the first 8 columns, and moves the others to the left.
+  INLINE void shift() {
     UNROLL for (int r = 0; r < DOWN; ++r) {
-      UNROLL for (int e = 0; e < 4 * ACROSS; ++e) {
-        const auto& parts = sums[r][e / 4];
-        T sum = from_real<T>(parts[0][e % 4]);
-        if constexpr (IS_COMPLEX<T>) sum.im = parts[1][e % 4];
-        body(16 * r + g + e % 4 / 2 * 8, e / 4 * 8 + 2 * t + e % 2, sum);
+      UNROLL for (int e = 0; e < (ACROSS - 1) * PARTS * 4; ++e) {
+        const int c = e / 4 / PARTS, part = e / 4 % PARTS;
+        sums[r][c][part][e % 4] = sums[r][c + 1][part][e % 4];
       }
     }
   }

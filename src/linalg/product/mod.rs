@@ -31,59 +31,76 @@ pub struct Tiling {
     warp_rows: usize,
     depth: usize,
     stages: usize,
+    /// The most that a thread may use.
+    registers: usize,
 }
 
 impl Tiling {
     /// From a row of a tuning table, whose columns are the fields. `role` starts the names of its settings.
-    fn new(role: &str, float: Float, mut row: [usize; 6]) -> Self {
+    fn new(role: &str, float: Float, mut row: [usize; 7]) -> Self {
         if cfg!(feature = "tuning") {
-            let names = ["rows", "columns", "warps", "warp_rows", "depth", "stages"];
+            let names = ["rows", "columns", "warps", "warp_rows", "depth", "stages", "registers"];
             row = std::array::from_fn(|i| tuned(&format!("{role}_{}", names[i]), row[i]));
         }
-        let [rows, columns, warps, warp_rows, depth, stages] = row;
-        Self { float: float.computed(), rows, columns, warps, warp_rows, depth, stages }
+        let [rows, columns, warps, warp_rows, depth, stages, registers] = row;
+        Self { float: float.computed(), rows, columns, warps, warp_rows, depth, stages, registers }
     }
 
     /// For a result that is large both ways.
     pub fn square(float: Float) -> Self {
         let row = match float.computed() {
-            Float::C128 => [32, 32, 4, 16, 8, 3],
-            Float::C64 => [64, 32, 4, 16, 16, 2],
-            Float::F64 => [64, 64, 4, 32, 16, 2],
-            _ => [64, 64, 4, 32, 32, 2],
+            Float::C128 => [32, 32, 4, 16, 8, 3, 128],
+            Float::C64 => [64, 32, 4, 16, 16, 2, 168],
+            Float::F64 => [64, 64, 4, 32, 16, 2, 168],
+            _ => [64, 64, 4, 32, 32, 2, 128],
         };
         Self::new("square", float, row)
     }
 
     /// For the columns of a panel.
     pub fn tall(float: Float) -> Self {
-        let rows = [[64, 32, 4, 16, 16, 3], [64, 32, 4, 16, 16, 2], [32, 32, 4, 16, 8, 3]];
-        Self::new("tall", float, float.by_computed_size(rows))
+        let row = match float.computed() {
+            Float::C128 | Float::C64 => return Self::square(float),
+            Float::F64 => [64, 32, 4, 16, 16, 2, 128],
+            _ => [64, 32, 4, 16, 32, 2, 80],
+        };
+        Self::new("tall", float, row)
     }
 
     /// For the rows of a panel.
     pub fn flat(float: Float) -> Self {
-        let rows = [[32, 64, 4, 32, 16, 3], [32, 64, 4, 32, 16, 2], [32, 32, 4, 16, 8, 2]];
-        Self::new("flat", float, float.by_computed_size(rows))
+        let row = match float.computed() {
+            Float::C128 => [32, 32, 4, 16, 8, 2, 168],
+            Float::C64 => [32, 64, 4, 32, 16, 2, 168],
+            Float::F64 => [32, 64, 4, 32, 16, 2, 128],
+            _ => [32, 64, 4, 32, 32, 2, 96],
+        };
+        Self::new("flat", float, row)
     }
 
-    /// For substitution on many columns.
-    pub fn wide_strip(float: Float, limits: Limits) -> Self {
+    /// For a panel of a Cholesky factor, transposed.
+    pub fn cholesky(float: Float, limits: Limits) -> Self {
         let row = match float.computed() {
-            Float::C128 => [32, 32, 4, 16, 8, 3],
-            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 8, 32, 16, 2],
-            Float::F64 | Float::C64 => [32, 64, 4, 32, 16, 2],
-            _ => [64, 64, 4, 32, 32, 2],
+            Float::C128 => [32, 32, 4, 16, 8, 3, 168],
+            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 8, 32, 16, 2, 128],
+            Float::F64 | Float::C64 => [32, 64, 4, 32, 16, 2, 168],
+            _ => [64, 64, 4, 32, 32, 2, 168],
         };
-        Self::new("wide", float, row)
+        Self::new("cholesky", float, row)
     }
 
     /// For substitution on so many columns of each of some matrices. Narrow strips give more blocks.
     pub fn strip(float: Float, columns: usize, matrices: usize, limits: Limits) -> Self {
-        let wide = Self::wide_strip(float, limits);
-        let narrow =
-            Self::new("narrow", float, [wide.rows, 16, 4, 16, float.by_computed_size([32, 32, 16]), 3]);
-        let fills = matrices.saturating_mul(columns.div_ceil(wide.columns)) > limits.multiprocessors / 2;
+        let wide = match float.computed() {
+            Float::C128 => [32, 32, 4, 16, 16, 2, 168],
+            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 4, 32, 16, 2, 168],
+            Float::F64 | Float::C64 => [32, 64, 4, 32, 16, 3, 168],
+            _ => [64, 64, 4, 32, 32, 2, 128],
+        };
+        let wide = Self::new("wide", float, wide);
+        let depth = float.by_computed_size([32, 32, 16]);
+        let narrow = Self::new("narrow", float, [wide.rows, 16, 4, 16, depth, 3, 168]);
+        let fills = matrices.saturating_mul(columns.div_ceil(wide.columns)) > limits.multiprocessors;
         if tuned("wide", (columns > narrow.columns && fills).into()) == 1 { wide } else { narrow }
     }
 
@@ -105,7 +122,18 @@ impl Tiling {
     }
 
     /// A kernel with `RESIDENT` and `ProductLayout` set, which keeps `own_bytes` beside the stages.
-    pub fn kernel<A>(mut self, source: &'static Source<A>, own_bytes: usize, limits: Limits) -> Kernel<A> {
+    pub fn kernel<A>(self, source: &'static Source<A>, own_bytes: usize, limits: Limits) -> Kernel<A> {
+        self.sharing_stages(source, own_bytes, 0, limits)
+    }
+
+    /// One that also keeps `later_bytes` in the stages' place.
+    fn sharing_stages<A>(
+        mut self,
+        source: &'static Source<A>,
+        own_bytes: usize,
+        later_bytes: usize,
+        limits: Limits,
+    ) -> Kernel<A> {
         while own_bytes + self.stages_bytes() > limits.shared_bytes
             && (self.stages, self.depth) > (2, LEAST_DEPTH)
         {
@@ -115,11 +143,8 @@ impl Tiling {
                 self.depth /= 2;
             }
         }
-        let (threads, bytes) = (self.warps * WARP, own_bytes + self.stages_bytes());
-        let parts = self.float.size() / self.float.real().size();
-        let sums = 2 * parts * self.rows * self.columns / threads;
-        let registers = tuned("product_registers", sums + 32 * parts + 32);
-        let blocks = resident(threads, registers).min((limits.shared_bytes / bytes).max(1));
+        let (threads, bytes) = (self.warps * WARP, own_bytes + self.stages_bytes().max(later_bytes));
+        let blocks = resident(threads, self.registers).min((limits.shared_bytes / bytes).max(1));
         Kernel::new(source, threads, bytes).with("RESIDENT", blocks).with_policy(
             "ProductLayout",
             [
@@ -135,7 +160,7 @@ impl Tiling {
 
     /// A kernel built on `sweep.cuh`.
     pub fn sweeping<A>(self, source: &'static Source<A>, limits: Limits) -> Kernel<A> {
-        let sizes = self.columns * self.float.real().size();
-        self.kernel(source, self.result_bytes() + self.diagonal_bytes() + sizes, limits)
+        let own_bytes = self.diagonal_bytes() + self.columns * self.float.real().size();
+        self.sharing_stages(source, own_bytes, self.result_bytes(), limits)
     }
 }

@@ -29,6 +29,15 @@ struct Window {
   const int* order = nullptr;
 };
 
+// The compiler does not keep what depends on this in registers from one tile to the next, and then spill it.
+INLINE u32 fresh_thread_index() {
+  u32 index = threadIdx.x;
+#ifdef __CUDA_ARCH__
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+#endif
+  return index;
+}
+
 // Starts to copy a value to shared memory, or zeros if it does not exist.
 template <class V>
 INLINE void start_copy_or_clear(V* to, const V* from, bool exists) {
@@ -97,7 +106,8 @@ struct Patch {
     using Packed = Pack<T, WIDTH>;
     using Size = Either<STORING == STRIDED, i64, int>;
 
-    const int line = threadIdx.x / PACKS, place = threadIdx.x % PACKS * WIDTH;
+    const u32 thread = fresh_thread_index();
+    const int line = thread / PACKS, place = thread % PACKS * WIDTH;
     // From the rectangle's corner. PERMUTED_LINES start from `origin` as `order` says.
     S* origin;
     Size line_stride, stride, lines, length;
@@ -113,24 +123,39 @@ struct Patch {
       }
     }
 
+    static INLINE void start_entry(T& here, const S* there, bool exists) {
+      if constexpr (sizeof(S) == sizeof(T)) {
+        if (is_aligned(there)) return start_copy_or_clear<T>(&here, there, exists);
+      }
+      here = exists ? widen(load_parts(there)) : T{};
+    }
+
     INLINE void start_entries(Patch& patch) const {
       const bool across = runs_down_columns(line_stride, stride);
       const int i_step = across ? 0 : BLOCK / LENGTH, j_step = across ? BLOCK / LINES : 0;
       const int height = lesser<Size>(lines, LINES), width = lesser<Size>(length, LENGTH);
-      int i = across ? threadIdx.x % LINES : threadIdx.x / LENGTH;
-      int j = across ? threadIdx.x / LINES : threadIdx.x % LENGTH;
+      int i = across ? thread % LINES : thread / LENGTH;
+      int j = across ? thread / LINES : thread % LENGTH;
       const S* there = origin + i * line_stride + j * stride;
       const i64 step = i_step * line_stride + j_step * stride;
       _Pragma("unroll 4") for (int e = 0; e < LINES * LENGTH; e += BLOCK, i += i_step, j += j_step, there += step) {
-        const bool exists = i < height && j < width;
-        if constexpr (sizeof(S) == sizeof(T)) {
-          if (is_aligned(origin)) {
-            start_copy_or_clear<T>(&patch.data[i][j], there, exists);
-            continue;
-          }
-        }
-        patch.data[i][j] = exists ? widen(load_parts(there)) : T{};
+        start_entry(patch.data[i][j], there, i < height && j < width);
       }
+    }
+
+    // Calls move(here, there, exists) on this thread's packs of the rectangle.
+    template <class Move>
+    INLINE void each_pack(Patch& patch, S* corner, i64 distance, Move move) const {
+      UNROLL for (int turn = 0; turn < TURNS; ++turn) {
+        const int own = line + turn * STEP;
+        if (LINES % STEP != 0 && own >= LINES) break;
+        move(reinterpret_cast<Packed*>(&patch.data[own][place]),
+             reinterpret_cast<Packed*>(corner + place + homes[turn] * distance), (own < lines) & (place < length));
+      }
+    }
+
+    INLINE void start_packs(Patch& patch, S* corner, i64 distance) const {
+      each_pack(patch, corner, distance, [](Packed* here, Packed* there, bool exists) { start_copy_or_clear(here, there, exists); });
     }
 
    public:
@@ -150,21 +175,30 @@ struct Patch {
       find_homes();
     }
 
-    // Calls move(here, there, exists) on this thread's packs of the rectangle.
-    template <class Move>
-    INLINE void each_pack(Patch& patch, Move move) const {
-      UNROLL for (int turn = 0; turn < TURNS; ++turn) {
-        const int own = line + turn * STEP;
-        if (LINES % STEP != 0 && own >= LINES) break;
-        move(reinterpret_cast<Packed*>(&patch.data[own][place]),
-             reinterpret_cast<Packed*>(origin + place + i64(homes[turn]) * line_stride),
-             (own < lines) & (place < length));
+    INLINE void store(Patch& patch) const {
+      each_pack(patch, origin, line_stride, [](Packed* here, Packed* there, bool exists) {
+        if (exists) *there = *here;
+      });
+    }
+
+    // Starts to fetch the same rectangle of permuted rows from another matrix, whose rows are contiguous.
+    INLINE void start_load_from(Patch& patch, const Matrix<T>& other, i64 left) const {
+      static_assert(STORING == PERMUTED_LINES && !BY_COLUMNS);
+      const T* const corner = other.data + left;
+      const u64 bits = reinterpret_cast<u64>(corner) | (other.row_stride | length) * sizeof(T);
+      if (bits % PACK_BYTES == 0) {
+        return start_packs(patch, other.data + left, other.row_stride);
+      }
+      _Pragma("unroll 4") for (u32 e = thread; e < LINES * LENGTH; e += BLOCK) {
+        const int i = e / LENGTH, j = e % LENGTH;
+        const T* const there = corner + order[lesser(i, lines - 1)] * other.row_stride + j;
+        start_entry(patch.data[i][j], there, i < lines && j < length);
       }
     }
 
     // Starts to fetch the rectangle, with zeros past the window's edges, and moves on to the next.
     INLINE void start_load(Patch& patch) {
-      if (is_packed) each_pack(patch, [](Packed* here, Packed* there, bool exists) { start_copy_or_clear(here, there, exists); });
+      if (is_packed) start_packs(patch, origin, line_stride);
       else start_entries(patch);
       if constexpr (ALONG_LINES) {
         origin += LENGTH * stride;
@@ -192,8 +226,6 @@ struct Patch {
   template <Storing STORING>
   INLINE void store(const Window<T, STORING>& window, i64 top, i64 left) {
     static_assert(STORING != STRIDED);
-    feed<BY_COLUMNS>(window, top, left).each_pack(*this, [](auto* here, auto* there, bool exists) {
-      if (exists) *there = *here;
-    });
+    feed<BY_COLUMNS>(window, top, left).store(*this);
   }
 };

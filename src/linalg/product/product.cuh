@@ -31,28 +31,41 @@ struct Product {
   Fragments<T, WARP_ROWS, WARP_COLUMNS, Layout::IN_DOUBLE> sums;
 
   // Adds the tile at (top, left) of a b, or of conj(a) b, from term `first` to the windows' common edge. It
-  // ends in a barrier, by which the copies that the caller has started have arrived too.
-  template <class A, class B>
-  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates) {
+  // calls `meanwhile` once the first terms are on their way, and ends in a barrier, by which any copies that
+  // the caller has started have arrived too.
+  template <class A, class B, class Meanwhile>
+  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates, Meanwhile meanwhile) {
     const bool is_needed = top + warp_top < a.rows && left + warp_left < b.columns;
     auto of_a = decltype(Stage::left)::template feed<false>(a, top, first);
     auto of_b = decltype(Stage::right)::template feed<true>(b, first, left);
     const int count = (a.columns - first + DEPTH - 1) / DEPTH;
     int filled = 0;
-    NO_UNROLL for (int turn = 1 - STAGES; turn < count; ++turn) {
-      if (turn >= 0) await_copy_groups<STAGES - 2>();
-      if (turn + STAGES - 1 < count) {
+    const auto fetch = [&](int turn) {
+      if (turn < count) {
         of_a.start_load(stages[filled].left);
         of_b.start_load(stages[filled].right);
       }
       close_copy_group();
       filled = filled == STAGES - 1 ? 0 : filled + 1;
-      if (turn < 0 || !is_needed) continue;
+    };
+    NO_UNROLL for (int turn = 0; turn < STAGES - 1; ++turn) fetch(turn);
+    meanwhile();
+    NO_UNROLL for (int turn = 0; turn < count; ++turn) {
+      await_copy_groups<STAGES - 2>();
+      fetch(turn + STAGES - 1);
+      if (!is_needed) continue;
       Stage& stage = stages[filled];
       sums.template add<DEPTH>([&](int i, int k) { return conj_if(conjugates, stage.left.at(warp_top + i, k)); },
                                [&](int k, int j) { return stage.right.at(k, warp_left + j); });
     }
+    close_copy_group();
     await_copy_groups<0>();
+  }
+
+  // Sets each sum to entry(i, j).
+  template <class Entry>
+  INLINE void start(Entry entry) {
+    sums.start([&](int i, int j) { return entry(warp_top + i, warp_left + j); });
   }
 
   // Calls body(i, j, sum) on this thread's entries of the tile.

@@ -11,7 +11,9 @@ struct Diagonal {
   static constexpr int ORDER = Layout::ROWS, RUN = 8;
   static_assert(Layout::COLUMNS % SIDES_OF_WARP == 0 && Layout::COLUMNS / SIDES_OF_WARP <= BLOCK / WARP);
 
-  Patch<T, ORDER, ORDER, BY_COLUMNS, PACK_BYTES> block;
+  using Block = Patch<T, ORDER, ORDER, BY_COLUMNS, PACK_BYTES>;
+
+  Block block;
   Divisor<T> divisors[ORDER];
 
   // A triangle that is not unit needs this, and then a barrier.
@@ -19,39 +21,52 @@ struct Diagonal {
     if (threadIdx.x < ORDER) divisors[threadIdx.x] = Divisor<T>(block.at(threadIdx.x, threadIdx.x));
   }
 
-  // A warp solves with the lower (FORWARD) or upper triangle, or its conjugate, in a tile's columns from
-  // `left`. Both have zeros past their first `rows`. Each RUN of rows takes out of itself its product with
-  // those before it, and then a lane finishes each column.
-  template <bool FORWARD, bool UNIT, class Tile>
-  INLINE void solve(Tile& tile, int left, int rows, bool conjugates) {
-    const int lane = threadIdx.x % WARP, runs = ceil_div(rows, RUN);
-    const auto start_of = [&](int turn) { return (FORWARD ? turn : runs - 1 - turn) * RUN; };
-    const auto entry = [&](int i, int k) { return conj_if(conjugates, block.at(i, k)); };
-    NO_UNROLL for (int turn = 0; turn < runs; ++turn) {
-      const int top = start_of(turn);
-      if (turn > 0) {
-        // Transposed, which is the shape of a fragment.
-        Fragments<T, SIDES_OF_WARP, RUN, Layout::IN_DOUBLE> sums;
-        _Pragma("unroll 2") for (int earlier = 0; earlier < turn; ++earlier) {
-          const int from = start_of(earlier);
-          sums.template add<RUN>([&](int c, int k) { return tile.at(from + k, left + c); },
-                                 [&](int k, int i) { return entry(top + i, from + k); });
-        }
-        sums.each([&](int c, int i, T sum) { tile.at(top + i, left + c) = minus(tile.at(top + i, left + c), sum); });
-        __syncwarp();
-      }
+  // A warp solves with the lower (`forward`) or upper triangle, or its conjugate, in a tile's columns from
+  // `left`. Both have zeros past their first `rows`. A lane finishes a RUN of rows in each column, and the
+  // warp adds their products to sums for the rows that follow.
+  template <bool LOWER_IS_UNIT, bool UPPER_IS_UNIT, class Tile>
+  INLINE void solve(Tile& tile, int left, int rows, bool forward, bool conjugates) {
+    const int lane = fresh_thread_index() % WARP, runs = ceil_div(rows, RUN), step = forward ? RUN : -RUN;
+    // Transposed, which is the shape of a fragment. They start at the next run.
+    Fragments<T, SIDES_OF_WARP, ORDER - RUN, Layout::IN_DOUBLE> sums;
+    NO_UNROLL for (int top = forward ? 0 : (runs - 1) * RUN, later = runs - 1;; top += step, --later) {
       if (lane < SIDES_OF_WARP) {
-        T x[RUN];
-        tile.read(x, top, left + lane);
-        UNROLL for (int step = 0; step < RUN; ++step) {
-          const int k = FORWARD ? step : RUN - 1 - step;
-          if (!UNIT) x[k] = conj_if(conjugates, divisors[top + k].divide(conj_if(conjugates, x[k])));
-          UNROLL for (int i = FORWARD ? k + 1 : 0; i < (FORWARD ? RUN : k); ++i)
-            x[i] = minus_product(x[i], entry(top + i, top + k), x[k]);
-        }
-        tile.write(x, top, left + lane);
+        if (forward) solve_run<true, LOWER_IS_UNIT>(tile, top, left + lane, conjugates);
+        else solve_run<false, UPPER_IS_UNIT>(tile, top, left + lane, conjugates);
       }
       __syncwarp();
+      if (later == 0) break;
+      const auto solved = [&](int c, int k) { return tile.at(top + k, left + c); };
+      // The sums for rows past the last are never used.
+      const auto entry = [&](int k, u32 i) {
+        return conj_if(conjugates, block.at(top + lesser<int>(i / RUN + 1, later) * step + int(i % RUN), top + k));
+      };
+      if (later <= ORDER / RUN / 4) sums.template add<RUN, ORDER / 4>(solved, entry);
+      else if (later <= ORDER / RUN / 2) sums.template add<RUN, ORDER / 2>(solved, entry);
+      else sums.template add<RUN>(solved, entry);
+      sums.template each<RUN>([&](int c, int i, T sum) {
+        T& x = tile.at(top + step + i, left + c);
+        x = minus(x, sum);
+      });
+      sums.shift();
+      __syncwarp();
     }
+  }
+
+ private:
+  template <bool FORWARD, bool UNIT, class Tile>
+  INLINE void solve_run(Tile& tile, int top, int column, bool conjugates) {
+    T x[RUN];
+    tile.read(x, top, column);
+    // conj(A) x = b is A conj(x) = conj(b).
+    UNROLL for (int i = 0; i < RUN; ++i) x[i] = conj_if(conjugates, x[i]);
+    UNROLL for (int step = 0; step < RUN; ++step) {
+      const int k = FORWARD ? step : RUN - 1 - step;
+      if (!UNIT) x[k] = divisors[top + k].divide(x[k]);
+      UNROLL for (int i = FORWARD ? k + 1 : 0; i < (FORWARD ? RUN : k); ++i)
+        x[i] = minus_product(x[i], block.at(top + i, top + k), x[k]);
+    }
+    UNROLL for (int i = 0; i < RUN; ++i) x[i] = conj_if(conjugates, x[i]);
+    tile.write(x, top, column);
   }
 };

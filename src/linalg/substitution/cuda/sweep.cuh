@@ -9,13 +9,16 @@
 template <class T, class Layout, bool LOWER_IS_UNIT, bool UPPER_IS_UNIT, bool BY_COLUMNS>
 struct Sweeps {
   using Sums = Product<T, Layout, BY_COLUMNS, true>;
+  using Padded = Window<T, PADDED_LINES>;
   using Tile = typename Sums::template Result<true>;
   static constexpr int ROWS = Sums::ROWS, COLUMNS = Sums::COLUMNS, WARP_COLUMNS = COLUMNS / (BLOCK / WARP);
 
   // product/mod.rs knows this struct's size.
   struct Storage {
+    union {
     typename Sums::Storage stages;
     Tile tile;
+};
     Diagonal<T, Layout, BY_COLUMNS> diagonal;
     // For the kernel's own use.
     RealOf<T> sizes[COLUMNS];
@@ -38,33 +41,29 @@ struct Sweeps {
   INLINE void sweep(const Factors& factors, bool conjugates, bool forward, bool inverts, Solved solved) const {
     // Above the diagonal the identity is zero, and a forward sweep leaves it so.
     const int zeros = inverts ? left / ROWS * ROWS : 0, start = forward ? zeros : (n - 1) / ROWS * ROWS;
-    const Window<T, PADDED_LINES> strip{work, n, columns};
-    NO_UNROLL for (i64 c = first; !inverts && c < end; ++c) {
-      if (n + lane < work.column_stride) *work.at(n + lane, c) = T{};
-    }
+    const int width = lesser<i64>(columns - left, COLUMNS);
+    const Matrix<T> strip{work.at(0, left), 1, work.column_stride};
     __syncthreads();
     NO_UNROLL for (int top = start; top >= 0 && top < n; top += forward ? ROWS : -ROWS) {
       const int rows = lesser(ROWS, n - top), stop = forward ? top : n;
-      const bool is_identity = inverts && (forward || top < zeros);
-      if (!is_identity) storage.tile.start_load(strip, top, left);
-      storage.diagonal.block.start_load(factors, top, top);
+      auto of_diagonal = storage.diagonal.block.template feed<true>(factors, top, top);
       Sums sums;
-      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order},
-               Window<T, PADDED_LINES>{work, stop, columns}, top, left, forward ? start : top + rows, conjugates);
-      if (!(forward ? LOWER_IS_UNIT : UPPER_IS_UNIT)) storage.diagonal.find_divisors();
-      const int offset = left - top;
-      sums.each([&](int i, int c, T sum) {
-        T& entry = storage.tile.at(i, c);
-        entry = minus(is_identity ? from_real<T>(i == c + offset) : entry, sum);
+      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Padded{strip, stop, width}, top, 0, forward ? start : top + rows, conjugates, [&] {
+        of_diagonal.start_load(storage.diagonal.block);
+        const T* const corner = strip.data + top;
+        const int offset = left - top;
+        if (inverts && (forward || top < zeros)) sums.start([&](int i, int c) { return -from_real<T>(i == c + offset); });
+        else sums.start([&](int i, int c) { return -(i < rows && c < width ? corner[c * strip.column_stride + i] : T{}); });
       });
+      if (!(forward ? LOWER_IS_UNIT : UPPER_IS_UNIT)) storage.diagonal.find_divisors();
+      sums.each([&](int i, int c, T sum) { storage.tile.at(i, c) = minus(T{}, sum); });
       __syncthreads();
-      if (const int c = warp * SIDES_OF_WARP; c < COLUMNS && left + c < columns) {
-        if (forward) storage.diagonal.template solve<true, LOWER_IS_UNIT>(storage.tile, c, rows, conjugates);
-        else storage.diagonal.template solve<false, UPPER_IS_UNIT>(storage.tile, c, rows, conjugates);
+      if (const int c = warp * SIDES_OF_WARP; c < width) {
+        storage.diagonal.template solve<LOWER_IS_UNIT, UPPER_IS_UNIT>(storage.tile, c, rows, forward, conjugates);
         solved(c);
       }
       __syncthreads();
-      storage.tile.store(strip, top, left);
+      storage.tile.store(Padded{strip, n, width}, top, 0);
       __syncthreads();
     }
   }

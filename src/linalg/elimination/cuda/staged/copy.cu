@@ -1,6 +1,7 @@
 // Copies `a` to `out`, if that is present, between any layouts and types, and raises the summary's norm to
 // that of the copy. A block takes 32 rows. CLEAN writes zeros for NaN and Inf, which keeps them out of the
 // vendor's pivot search. PADDED fills the rows of `out` up with zeros.
+#include "patch.cuh"
 #include "staged.cuh"
 #include "traverse.cuh"
 
@@ -18,7 +19,7 @@ BATCHLA_KERNEL(Arguments, sizeof(T) == 4 ? 4 : 2) {
   const i64 top = i64(args.piece()) * WARP;
   const Real weight = norm_weight<Real>(args.columns);
   const int* const homes = args.homes();
-  const i64 written = args.has(PADDED) ? to.row_stride : args.columns;
+  const i64 written = args.has(PADDED) ? round_up(args.columns, PADDED_TO) : args.columns;
   Real sums[ROWS_PER_WARP] = {};
   for (i64 left = 0; left < args.columns; left += SPAN) {
     // All the loads start before the first store.

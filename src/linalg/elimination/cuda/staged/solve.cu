@@ -93,12 +93,18 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     return is_measured && !scaled && shift(c) == 0 && is_finite(storage.sizes[c - left]);
   }
 
+  INLINE bool are_all_ordinary() const {
+    const i64 c = first + lane;
+    return !__any_sync(ALL_LANES, c < end && !(c < args.columns && is_ordinary(c)));
+  }
+
   INLINE bool has_finite_side(i64 c) const {
     return INVERTS || !in_any_row([&](int i) { return !is_finite(widen(load(args.mine(args.b).at(i, c)))); });
   }
 
   // Gives whether any of the warp's columns has overflowed and is to be solved again.
   INLINE bool count_retries() {
+    if (are_all_ordinary()) return false;
     const u64 before = retries;
     NO_UNROLL for (i64 c = first; c < lesser(end, args.columns); ++c) {
       if (is_ordinary(c)) continue;
@@ -117,7 +123,9 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     });
     const Real weight = norm_weight<Real>(n);
     Real worst = 0;
-    NO_UNROLL for (i64 c = first; c < end; ++c) {
+    const bool is_quick = are_all_ordinary();
+    if (INVERTS && is_quick) worst = group_max<WARP>(first + lane < end ? storage.sizes[first + lane - left] : Real(0));
+    NO_UNROLL for (i64 c = first; c < end && !is_quick; ++c) {
       if (c < args.columns && is_ordinary(c)) {
         if (INVERTS) worst = max_or_nan(worst, storage.sizes[c - left]);
       } else if constexpr (INVERTS) {
@@ -143,18 +151,23 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     const int* const places = args.mine(args.places).data;
     const auto out = args.mine(args.out);
     __syncwarp();
+    const i64 step = WARP * out.column_stride;
     NO_UNROLL for (int start = lane; start < n; start += SPAN * WARP) {
-      int own[SPAN];
+      u32 own[SPAN];
       UNROLL for (int e = 0; e < SPAN; ++e) own[e] = places[lesser(start + e * WARP, n - 1)];
-      NO_UNROLL for (i64 top = first; top < end; top += HEIGHT) {
+      const T* from = work.at(0, first);
+      Stored* to = out.at(first, start);
+      NO_UNROLL for (int rows = end - first; rows > 0; rows -= HEIGHT) {
         T x[HEIGHT][SPAN];
         UNROLL for (int r = 0; r < HEIGHT; ++r) {
-          const T* const row = work.at(0, lesser(top + r, end - 1));
-          UNROLL for (int e = 0; e < SPAN; ++e) x[r][e] = row[own[e]];
+          UNROLL for (int e = 0; e < SPAN; ++e) x[r][e] = from[own[e]];
+          from += r + 1 < rows ? work.column_stride : 0;
         }
-        UNROLL for (int r = 0; r < HEIGHT; ++r) {
-          UNROLL for (int e = 0; e < SPAN; ++e) {
-            if (top + r < end && start + e * WARP < n) store(out.at(top + r, start + e * WARP), narrow<Stored>(x[r][e]));
+        UNROLL for (int r = 0; r < HEIGHT; ++r, to += out.row_stride) {
+          if (r >= rows) break;
+          Stored* entry = to;
+          UNROLL for (int e = 0; e < SPAN; ++e, entry += step) {
+            if (start + e * WARP < n) store(entry, narrow<Stored>(x[r][e]));
           }
         }
       }

@@ -6,7 +6,7 @@ use super::blocked;
 use super::flags::*;
 use super::plan::{self, Plan, Stage};
 use super::workspace::{FactorBuffers, Maker, Solutions};
-use crate::cuda::{Queue, Reporter, WARP, mirror};
+use crate::cuda::{Queue, Reporter, WARP, mirror, tuned};
 use crate::error::Result;
 use crate::linalg::elimination::job::OPERANDS;
 use crate::linalg::elimination::{Job, Operands, PROBES, Task};
@@ -122,6 +122,15 @@ impl Stages<'_, '_> {
         factors.summary.clear(self.queue, self.items.len())?;
         let given = job.task == Task::SolveFactored;
         let padded = if factors.maker == Maker::Blocked { PADDED } else { 0 };
+        // A matrix that is never scaled need not be copied ahead of its first update.
+        let (batch, [operand]) = Batch::new(&job.batch, [(Some(&job.a), 2)]);
+        let is_direct = job.task == Task::Factor
+            && factors.maker == Maker::Blocked
+            && job.input == job.input.computed()
+            && operand.column_stride == 1
+            && tuned("direct", 1) == 1;
+        let source =
+            Job { columns: if is_direct { job.columns.min(blocked::COPIED) } else { job.columns }, ..source };
         self.copy(&source, (!given).then_some(&factored.a), CLEAN | padded)?;
 
         let probes = factors.probes.as_ref().map(|probes| probes.from(self.items.start));
@@ -143,8 +152,10 @@ impl Stages<'_, '_> {
         if let Some(vendor) = &self.plan.vendor {
             vendor.factor(self.queue, &arguments, self.items.clone())?;
         } else if let Some(matrices) = factors.for_blocked(job, self.items.len()) {
-            // SAFETY: the buffers were carved for these items, and for the blocked kernels.
-            unsafe { blocked::factor(&matrices, self.queue)? };
+            let (first, summaries) = (self.items.start, factors.summary.from(0).address);
+            let input = blocked::Input { is_read: is_direct, batch, operand, first, summaries };
+            // SAFETY: the buffers were carved for these items and for the blocked kernels, and the input is the job's.
+            unsafe { blocked::factor(&matrices, input, self.queue)? };
         }
         if job.task == Task::Factor && scaling != 0 {
             self.launch(plan::equilibrate(job), StagedArguments { flags: RESTORE, ..arguments })?;

@@ -1,9 +1,7 @@
-// What the kernels of the blocked factorization share.
+// What the kernels of the blocked factorization share. Type: Stored, which is computed in too.
 #pragma once
 #include "patch.cuh"
-#include "warp.cuh"
-
-using Real = RealOf<T>;
+#include "solves.cuh"
 
 #include "arguments.cuh"
 

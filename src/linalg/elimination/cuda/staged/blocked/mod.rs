@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::linalg;
 use crate::linalg::product::{Tiling, pitch};
 use crate::linalg::registers::{resident, words};
-use crate::tensor::Float;
+use crate::tensor::{Batch, Float, Operand};
 
 static HEADERS: Headers = headers!(linalg::HEADERS, ["blocked.cuh"]);
 static PANEL: Source<BlockedArguments> = source!("panel.cu", HEADERS);
@@ -23,9 +23,16 @@ const BLOCK_STEPS: usize = 128;
 /// A panel is as wide as fits in this many registers, which are half of a multiprocessor's.
 const PANEL_WORDS: usize = 1 << 15;
 const PANEL_WIDTHS: [usize; 3] = [32, 16, 8];
+/// The first panel is always in the workspace.
+pub const COPIED: usize = PANEL_WIDTHS[0];
 
 mirror! {
     struct BlockedArguments {
+        /// As in [`Input`].
+        batch: Batch,
+        input: Operand as "Operand<T>",
+        first: usize as "i64",
+        summaries: usize as "Summary*",
         matrices: usize as "T*",
         orders: usize as "int*",
         swaps: usize as "int*",
@@ -58,20 +65,31 @@ pub struct Matrices {
     pub swaps: usize,
 }
 
+/// Where matrices lie of which the workspace has only the first [`COPIED`] columns. Their rows are contiguous.
+#[derive(Clone, Copy)]
+pub struct Input {
+    /// Otherwise the workspace has all their columns.
+    pub is_read: bool,
+    pub batch: Batch,
+    pub operand: Operand,
+    pub first: usize,
+    pub summaries: usize,
+}
+
 /// The kernel for panels of up to so many rows, and their width.
 fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
     let (height, words) = (rows.next_power_of_two().max(8 * WARP / words(float)), words(float));
     let fits = |&width: &usize| width * words * height <= PANEL_WORDS && width <= tuned("panel_width", WARP);
     let Some(width) = PANEL_WIDTHS.into_iter().find(fits) else {
         let kernel = Kernel::new(&TALL_PANEL, WARP * WARP, WARP * 12);
-        return (kernel.with_type("T", float.cuda_name()), PANEL_WIDTHS[2]);
+        return (kernel.with_type("Stored", float.cuda_name()), PANEL_WIDTHS[2]);
     };
     let slots = (tuned("panel_words", 64) / (width * words))
         .max(height / tuned("panel_threads", 512))
         .clamp(1, height / WARP);
     let (threads, registers) = (height / slots, slots * width * words + tuned("panel_spare", 32 + 8 * words));
     let kernel = Kernel::new(&PANEL, threads, members(&[width * float.size(), WARP * 16]))
-        .with_type("T", float.cuda_name())
+        .with_type("Stored", float.cuda_name())
         .with("WIDTH", width)
         .with("SLOTS", slots)
         .with("RESIDENT", resident(threads, registers));
@@ -79,14 +97,16 @@ fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
 }
 
 /// # Safety
-/// The addresses were carved for these sizes, with [`pitch`] entries in a row.
-pub unsafe fn factor(matrices: &Matrices, queue: &mut Queue) -> Result<()> {
+/// The addresses were carved for these sizes, with [`pitch`] entries in a row. The input has these
+/// matrices.
+pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Result<()> {
     let Matrices { float, count, rows, columns, address, orders, swaps } = *matrices;
     let (steps, limits, block) = (rows.min(columns), queue.limits(), tuned("block_steps", BLOCK_STEPS));
     let update = |tiling: Tiling, solves: bool| {
         let own_bytes = tiling.result_bytes() + if solves { tiling.diagonal_bytes() } else { 0 };
         let kernel = tiling.kernel(&UPDATE, own_bytes, limits).with("SOLVES", solves.into());
-        (kernel.with_type("T", float.cuda_name()), [tiling.rows, tiling.columns])
+        let kernel = kernel.with("HAS_INPUT", input.is_read.into());
+        (kernel.with_type("Stored", float.cuda_name()), [tiling.rows, tiling.columns])
     };
     let (of_rows, of_columns) = (update(Tiling::flat(float), true), update(Tiling::tall(float), false));
     let of_the_rest = update(Tiling::square(float), false);
@@ -107,6 +127,10 @@ pub unsafe fn factor(matrices: &Matrices, queue: &mut Queue) -> Result<()> {
                 is_reversed ^= tuned("zigzag", 1);
             }
             let arguments = BlockedArguments {
+                batch: input.batch,
+                input: input.operand,
+                first: input.first,
+                summaries: input.summaries,
                 matrices: address,
                 orders,
                 swaps,
