@@ -45,11 +45,13 @@ INLINE void start_copy_or_clear(V* to, const V* from, bool exists) {
   const u32 address = __cvta_generic_to_shared(to);
   const u64 source = __cvta_generic_to_global(from);
   if constexpr (sizeof(V) == PACK_BYTES) {
-    asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(address),
-                 "l"(source), "r"(u32(exists)));
+    asm volatile(
+        "{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(address),
+        "l"(source), "r"(u32(exists)));
   } else {
-    asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p; }" ::"r"(address),
-                 "l"(source), "r"(u32(exists)), "n"(int(sizeof(V))));
+    asm volatile(
+        "{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p; }" ::"r"(address),
+        "l"(source), "r"(u32(exists)), "n"(int(sizeof(V))));
   }
 #else
   *to = exists ? *from : V{};
@@ -110,10 +112,14 @@ struct Patch {
     const int line = thread / PACKS, place = thread % PACKS * WIDTH;
     // From the rectangle's corner. PERMUTED_LINES start from `origin` as `order` says.
     S* origin;
-    Size line_stride, stride, lines, length;
+    i64 line_stride, stride;
+    Size lines, length;
     const int* order;
     int homes[TURNS];
     bool is_packed = true;
+
+    // No feed in the workspace goes further than this.
+    static INLINE Size as_size(i64 size) { return STORING == STRIDED ? size : lesser<i64>(size, 1 << 30); }
 
     // This is a rectangle ahead of their use.
     INLINE void find_homes() {
@@ -164,8 +170,8 @@ struct Patch {
       const i64 first = BY_COLUMNS ? left : top, offset = BY_COLUMNS ? top : left;
       line_stride = BY_COLUMNS ? matrix.column_stride : matrix.row_stride;
       stride = STORING != STRIDED ? 1 : BY_COLUMNS ? matrix.row_stride : matrix.column_stride;
-      lines = (BY_COLUMNS ? window.columns : window.rows) - first;
-      length = (BY_COLUMNS ? window.rows : window.columns) - offset;
+      lines = as_size((BY_COLUMNS ? window.columns : window.rows) - first);
+      length = as_size((BY_COLUMNS ? window.rows : window.columns) - offset);
       origin = matrix.data + offset * stride + (STORING == PERMUTED_LINES ? 0 : first * line_stride);
       order = window.order + first;
       if constexpr (STORING == STRIDED) {

@@ -34,7 +34,8 @@ struct Product {
   // calls `meanwhile` once the first terms are on their way, and ends in a barrier, by which any copies that
   // the caller has started have arrived too.
   template <class A, class B, class Meanwhile>
-  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates, Meanwhile meanwhile) {
+  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates,
+                  Meanwhile meanwhile) {
     const bool is_needed = top + warp_top < a.rows && left + warp_left < b.columns;
     auto of_a = decltype(Stage::left)::template feed<false>(a, top, first);
     auto of_b = decltype(Stage::right)::template feed<true>(b, first, left);

@@ -1,4 +1,5 @@
-// Substitution with a block on a triangle's diagonal. The block and the right-hand sides are in shared memory.
+// Substitution with a block on a triangle's diagonal. The block and the right-hand sides are in shared
+// memory.
 #pragma once
 #include "fragments.cuh"
 

@@ -16,9 +16,9 @@ struct Sweeps {
   // product/mod.rs knows this struct's size.
   struct Storage {
     union {
-    typename Sums::Storage stages;
-    Tile tile;
-};
+      typename Sums::Storage stages;
+      Tile tile;
+    };
     Diagonal<T, Layout, BY_COLUMNS> diagonal;
     // For the kernel's own use.
     RealOf<T> sizes[COLUMNS];
@@ -33,12 +33,13 @@ struct Sweeps {
   const i64 first = left + warp * WARP_COLUMNS, end = lesser(first + WARP_COLUMNS, columns);
 
   // Solves with the lower (forward) or upper triangle of `factors`. Each tile takes out of itself the rows
-  // solved before it, and then a warp solves its columns from some c and calls solved(c). The sweep starts and
-  // ends in a barrier.
+  // solved before it, and then a warp solves its columns from some c and calls solved(c). The sweep starts
+  // and ends in a barrier.
   //
   // If the strip `inverts`, it starts as columns of the identity, which need not be in `work`.
   template <class Factors, class Solved>
-  INLINE void sweep(const Factors& factors, bool conjugates, bool forward, bool inverts, Solved solved) const {
+  INLINE void sweep(const Factors& factors, bool conjugates, bool forward, bool inverts,
+                    Solved solved) const {
     // Above the diagonal the identity is zero, and a forward sweep leaves it so.
     const int zeros = inverts ? left / ROWS * ROWS : 0, start = forward ? zeros : (n - 1) / ROWS * ROWS;
     const int width = lesser<i64>(columns - left, COLUMNS);

@@ -55,10 +55,12 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
 
   const bool has_product = args.is_below && args.is_early;
   if (has_product) storage.tile.start_load(panel, left, top);
-  else storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
+  else
+    storage.tile.start_load(Window<Input>{{a.data, a.column_stride, a.row_stride}, right, bottom}, left, top);
   if (args.is_below) storage.diagonal.block.start_load(Padded{l, right, right}, left, left);
   Sums sums;
-  sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top, has_product ? left : 0, true, [] {});
+  sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top,
+           has_product ? left : 0, true, [] {});
   if (args.is_below) storage.diagonal.find_divisors();
   bool finite = true;
   sums.each([&](int j, int i, T sum) {
@@ -70,7 +72,8 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
 
   int minor = 0;
   if (args.is_below) {
-    if (const int c = sums.warp * SIDES_OF_WARP; c < Sums::COLUMNS) storage.diagonal.solve<false, false>(storage.tile, c, PANEL, true, true);
+    if (const int c = sums.warp * SIDES_OF_WARP; c < Sums::COLUMNS)
+      storage.diagonal.solve<false, false>(storage.tile, c, PANEL, true, true);
     __syncthreads();
   } else if (piece == 0) {
     minor = factor_tile(storage, right - left);

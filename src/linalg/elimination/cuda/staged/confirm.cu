@@ -1,6 +1,6 @@
 // Tests the inverses that are in doubt against the caller's `a`, before `out` can replace that. Few are, so a
-// block looks at 32 items. It takes ROWS rows of each doubtful inverse, which are columns of `work`, with their
-// entries in the order of the pivots.
+// block looks at 32 items. It takes ROWS rows of each doubtful inverse, which are columns of `work`, with
+// their entries in the order of the pivots.
 #include "confirm.cuh"
 #include "staged.cuh"
 
@@ -11,7 +11,8 @@ struct Storage {
 BATCHLA_KERNEL(Arguments, 2) {
   Storage& storage = shared<Storage>();
   const i64 first = args.first + i64(blockIdx.x / u32(args.pieces)) * WARP, own = first + threadIdx.x % WARP;
-  const bool is_in_doubt = own < args.batch.count && args.inverse_verdict(own).info.solve == INFO_ILL_CONDITIONED;
+  const bool is_in_doubt =
+      own < args.batch.count && args.inverse_verdict(own).info.solve == INFO_ILL_CONDITIONED;
   NO_UNROLL for (u32 doubts = __ballot_sync(ALL_LANES, is_in_doubt); doubts; doubts &= doubts - 1) {
     const i64 item = first + __ffs(doubts) - 1;
     const auto a = args.batch.matrix(args.a, item);

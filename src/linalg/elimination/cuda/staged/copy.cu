@@ -19,7 +19,7 @@ BATCHLA_KERNEL(Arguments, sizeof(T) == 4 ? 4 : 2) {
   const i64 top = i64(args.piece()) * WARP;
   const Real weight = norm_weight<Real>(args.columns);
   const int* const homes = args.homes();
-  const i64 written = args.has(PADDED) ? round_up(args.columns, PADDED_TO) : args.columns;
+  const i64 written = args.has(PADDED) ? (args.columns + PADDED_TO - 1) & -PADDED_TO : args.columns;
   Real sums[ROWS_PER_WARP] = {};
   for (i64 left = 0; left < args.columns; left += SPAN) {
     // All the loads start before the first store.

@@ -1,6 +1,6 @@
-// Reads what the factors in `a` and their pivots say: the row order and its inverse, if `order` and `places` are present, and in an item's
-// first block the verdict. GIVEN: they are the caller's. ROUNDED: the caller will get them, as `Stored`. With
-// `out` present it also gives the determinant.
+// Reads what the factors in `a` and their pivots say: the row order and its inverse, if `order` and `places`
+// are present, and in an item's first block the verdict. GIVEN: they are the caller's. ROUNDED: the caller
+// will get them, as `Stored`. With `out` present it also gives the determinant.
 #include "determinant.cuh"
 #include "staged.cuh"
 

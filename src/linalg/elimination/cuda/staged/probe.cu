@@ -1,4 +1,5 @@
-// Makes the probes' right-hand sides from the matrix in `work`, before it is factored. A warp takes ROWS rows.
+// Makes the probes' right-hand sides from the matrix in `work`, before it is factored. A warp takes ROWS
+// rows.
 #include "probe.cuh"
 #include "staged.cuh"
 

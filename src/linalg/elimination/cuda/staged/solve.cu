@@ -13,7 +13,7 @@
 
 struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   const Arguments& args;
-    const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
+  const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
   Summary& summary = *args.mine(args.summary).data;
   const bool scaled = summary.scaled;
   // Four bits for each of the warp's columns: how often it has been solved again.
@@ -23,9 +23,7 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   bool is_measured = false;
 
   INLINE Strip(const Arguments& args)
-      : Sweeps{int(args.rows),
-               i64(args.piece()) * COLUMNS,
-               args.columns + (args.probes.data ? PROBES : 0),
+      : Sweeps{int(args.rows), i64(args.piece()) * COLUMNS, args.columns + (args.probes.data ? PROBES : 0),
                args.mine(args.work)},
         args(args) {}
 

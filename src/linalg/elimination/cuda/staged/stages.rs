@@ -6,7 +6,7 @@ use super::blocked;
 use super::flags::*;
 use super::plan::{self, Plan, Stage};
 use super::workspace::{FactorBuffers, Maker, Solutions};
-use crate::cuda::{Queue, Reporter, WARP, mirror, tuned};
+use crate::cuda::{Queue, Reporter, WARP, mirror};
 use crate::error::Result;
 use crate::linalg::elimination::job::OPERANDS;
 use crate::linalg::elimination::{Job, Operands, PROBES, Task};
@@ -127,8 +127,7 @@ impl Stages<'_, '_> {
         let is_direct = job.task == Task::Factor
             && factors.maker == Maker::Blocked
             && job.input == job.input.computed()
-            && operand.column_stride == 1
-            && tuned("direct", 1) == 1;
+            && operand.column_stride == 1;
         let source =
             Job { columns: if is_direct { job.columns.min(blocked::COPIED) } else { job.columns }, ..source };
         self.copy(&source, (!given).then_some(&factored.a), CLEAN | padded)?;

@@ -6,7 +6,7 @@
 #include "arguments.cuh"
 
 struct Arguments : BlockedArguments {
-  INLINE i64 item() const { return (is_reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x) / u32(down * across); }
+  INLINE i64 item() const { return blockIdx.x / u32(down * across); }
   INLINE Matrix<T> matrix() const { return {matrices + item() * rows * pitch, pitch, 1}; }
   INLINE int* order() const { return orders + item() * rows; }
   INLINE int* pivots() const { return swaps + item() * steps; }

@@ -48,8 +48,6 @@ mirror! {
         across: usize as "i64",
         /// The block's first step.
         first_step: usize as "i64",
-        /// Launches take the items up and down in turn, so each starts on those that are in the cache.
-        is_reversed: usize as "i64",
     }
 }
 
@@ -111,7 +109,7 @@ pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Re
     let (of_rows, of_columns) = (update(Tiling::flat(float), true), update(Tiling::tall(float), false));
     let of_the_rest = update(Tiling::square(float), false);
 
-    let (mut of_panels, mut is_reversed) = (panel(float, rows), 0);
+    let mut of_panels = panel(float, rows);
     for first_step in (0..steps).step_by(block) {
         // Each kernel costs a compile, so a shorter panel gets its own only if that is wider, or if more of
         // its blocks would run at once.
@@ -123,9 +121,6 @@ pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Re
         }
         let mut launch = |kernel: &Kernel<_>, tile: [usize; 2], lines: Range<usize>, span: Range<usize>| {
             let (down, across) = (lines.len().div_ceil(tile[0]), span.len().div_ceil(tile[1]));
-            if down * across > 1 {
-                is_reversed ^= tuned("zigzag", 1);
-            }
             let arguments = BlockedArguments {
                 batch: input.batch,
                 input: input.operand,
@@ -144,7 +139,6 @@ pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Re
                 down,
                 across,
                 first_step,
-                is_reversed,
             };
             // SAFETY: the rectangle lies within the matrices that the caller vouches for.
             unsafe { queue.launch(kernel, count.saturating_mul(down * across), &arguments) }

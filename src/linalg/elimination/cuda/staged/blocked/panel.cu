@@ -22,7 +22,7 @@ struct Rows {
   const Arguments& args;
   Storage& storage = shared<Storage>();
   const int lane = threadIdx.x % WARP, warp = warp_index();
-  const int rows = args.rows - args.top, width = args.right - args.top, warps = ceil_div(rows, SLOTS * WARP);
+  const int rows = args.rows - args.top, width = args.right - args.top, warps = ceil_div(rows, SLOTS* WARP);
   const Matrix<T> matrix{args.matrix().data + args.top, args.pitch, 1};
   int* const order = args.order() + args.top;
   int* const pivots = args.pivots() + args.top;

@@ -27,16 +27,20 @@ INLINE void update(const Arguments& args) {
   const i64 left = args.left + i64(piece % across) * Sums::COLUMNS;
   const Matrix<T> matrix = args.matrix();
   const int* const order = args.order();
-  const auto window = [&](i64 rows, i64 columns) { return Window<T, PERMUTED_LINES>{matrix, rows, columns, order}; };
+  const auto window = [&](i64 rows, i64 columns) {
+    return Window<T, PERMUTED_LINES>{matrix, rows, columns, order};
+  };
   const auto rectangle = window(args.bottom, args.right);
 
   const bool reads_input = HAS_INPUT && args.first_step == 0;
   auto of_tile = storage.tile.template feed<false>(rectangle, top, left);
-  auto of_diagonal = Diagonal<T, ProductLayout, false>::Block::feed<false>(window(args.bottom, args.bottom), top, top);
+  auto of_diagonal =
+      Diagonal<T, ProductLayout, false>::Block::feed<false>(window(args.bottom, args.bottom), top, top);
   Sums sums;
   const auto l = window(args.bottom, args.top), u = window(args.top, args.right);
   sums.add(storage.stages, l, u, top, left, args.first_step, false, [&] {
-    if (reads_input) of_tile.start_load_from(storage.tile, args.batch.matrix(args.input, args.first + args.item()), left);
+    if (reads_input)
+      of_tile.start_load_from(storage.tile, args.batch.matrix(args.input, args.first + args.item()), left);
     else of_tile.start_load(storage.tile);
     if constexpr (HAS_DIAGONAL) of_diagonal.start_load(storage.diagonal.block);
   });
