@@ -4,7 +4,7 @@ use super::plan::pitch;
 use super::{HEADERS, STATE_BYTES};
 use crate::cuda::{Kernel, PACK_BYTES, Queue, Source, WARP, mirror, source};
 use crate::error::Result;
-use crate::linalg::product;
+use crate::linalg::product::Tiling;
 use crate::linalg::workspace::{Part, Place};
 use crate::tensor::Float;
 
@@ -306,7 +306,8 @@ pub unsafe fn combine(
     states: usize,
 ) -> Result<()> {
     let (m, n) = (left.rows, left.columns);
-    let (kernel, height) = product::kernel(&COMBINE, left.float, product::columns_per_warp(left.float));
+    let tiling = Tiling::square(left.float);
+    let kernel = tiling.kernel(&COMBINE, 0, queue.limits());
     let arguments = CombineArguments {
         part,
         left: left.place(),
@@ -319,7 +320,7 @@ pub unsafe fn combine(
         is_hermitian: right.is_none().into(),
         conjugates: conjugates.into(),
     };
-    let blocks = part.count * m.div_ceil(height) * n.div_ceil(product::rows(left.float));
+    let blocks = part.count * m.div_ceil(tiling.rows) * n.div_ceil(tiling.columns);
     // SAFETY: passed on from the caller.
     unsafe { queue.launch(&kernel.with_type("Stored", out.float.cuda_name()), blocks, &arguments) }
 }

@@ -29,7 +29,8 @@ struct Window {
   const int* order = nullptr;
 };
 
-// The compiler does not keep what depends on this in registers from one tile to the next, and then spill it.
+// `threadIdx.x`, read anew. Otherwise the compiler keeps all that follows from it in registers between tiles,
+// and spills.
 INLINE u32 fresh_thread_index() {
   u32 index = threadIdx.x;
 #ifdef __CUDA_ARCH__
@@ -121,7 +122,7 @@ struct Patch {
     // No feed in the workspace goes further than this.
     static INLINE Size as_size(i64 size) { return STORING == STRIDED ? size : lesser<i64>(size, 1 << 30); }
 
-    // This is a rectangle ahead of their use.
+    // It runs a rectangle ahead of the copies, which then need not wait for `order`.
     INLINE void find_homes() {
       UNROLL for (int turn = 0; turn < TURNS; ++turn) {
         homes[turn] = line + turn * STEP;
@@ -190,11 +191,9 @@ struct Patch {
     // Starts to fetch the same rectangle of permuted rows from another matrix, whose rows are contiguous.
     INLINE void start_load_from(Patch& patch, const Matrix<T>& other, i64 left) const {
       static_assert(STORING == PERMUTED_LINES && !BY_COLUMNS);
-      const T* const corner = other.data + left;
+      T* const corner = other.data + left;
       const u64 bits = reinterpret_cast<u64>(corner) | (other.row_stride | length) * sizeof(T);
-      if (bits % PACK_BYTES == 0) {
-        return start_packs(patch, other.data + left, other.row_stride);
-      }
+      if (bits % PACK_BYTES == 0) return start_packs(patch, corner, other.row_stride);
       _Pragma("unroll 4") for (u32 e = thread; e < LINES * LENGTH; e += BLOCK) {
         const int i = e / LENGTH, j = e % LENGTH;
         const T* const there = corner + order[lesser(i, lines - 1)] * other.row_stride + j;

@@ -2,6 +2,16 @@
 #pragma once
 #include "fragments.cuh"
 
+// How most products take their left factor.
+struct ConjugatedIf {
+  bool conjugates;
+
+  template <class T>
+  INLINE T operator()(T x, i64) const {
+    return conj_if(conjugates, x);
+  }
+};
+
 // `Layout` has:
 //   ROWS, COLUMNS   of the tile
 //   WARP_ROWS       of a warp's part of it
@@ -30,11 +40,11 @@ struct Product {
   const int warp_top = warp % WARPS_DOWN * WARP_ROWS, warp_left = warp / WARPS_DOWN * WARP_COLUMNS;
   Fragments<T, WARP_ROWS, WARP_COLUMNS, Layout::IN_DOUBLE> sums;
 
-  // Adds the tile at (top, left) of a b, or of conj(a) b, from term `first` to the windows' common edge. It
-  // calls `meanwhile` once the first terms are on their way, and ends in a barrier, by which any copies that
-  // the caller has started have arrived too.
-  template <class A, class B, class Meanwhile>
-  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, bool conjugates,
+  // Adds the tile at (top, left) of a b, from term `first` to the windows' common edge. An entry x in column
+  // k of a counts as taken(x, k). It calls `meanwhile` once the first terms are on their way, and ends in a
+  // barrier, by which any copies that the caller has started have arrived too.
+  template <class A, class B, class Taken, class Meanwhile>
+  INLINE void add(Storage& stages, const A& a, const B& b, i64 top, i64 left, i64 first, Taken taken,
                   Meanwhile meanwhile) {
     const bool is_needed = top + warp_top < a.rows && left + warp_left < b.columns;
     auto of_a = decltype(Stage::left)::template feed<false>(a, top, first);
@@ -56,7 +66,8 @@ struct Product {
       fetch(turn + STAGES - 1);
       if (!is_needed) continue;
       Stage& stage = stages[filled];
-      sums.template add<DEPTH>([&](int i, int k) { return conj_if(conjugates, stage.left.at(warp_top + i, k)); },
+      const i64 term = first + i64(turn) * DEPTH;
+      sums.template add<DEPTH>([&](int i, int k) { return taken(stage.left.at(warp_top + i, k), term + k); },
                                [&](int k, int j) { return stage.right.at(k, warp_left + j); });
     }
     close_copy_group();

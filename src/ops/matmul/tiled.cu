@@ -22,7 +22,7 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   // `Results` takes a b or a conj(b), which is the conjugate of conj(a) b.
   const bool conjugates = args.conjugate_a != args.conjugate_b;
   Sums sums;
-  sums.add(storage.stages, a, b, top, left, 0, conjugates, [] {});
+  sums.add(storage.stages, a, b, top, left, 0, ConjugatedIf{conjugates}, [] {});
   sums.each([&](int i, int j, T sum) { storage.tile.at(i, j) = conj_if(conjugates, sum); });
   __syncthreads();
 

@@ -49,7 +49,7 @@ struct Sweeps {
       const int rows = lesser(ROWS, n - top), stop = forward ? top : n;
       auto of_diagonal = storage.diagonal.block.template feed<true>(factors, top, top);
       Sums sums;
-      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Padded{strip, stop, width}, top, 0, forward ? start : top + rows, conjugates, [&] {
+      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Padded{strip, stop, width}, top, 0, forward ? start : top + rows, ConjugatedIf{conjugates}, [&] {
         of_diagonal.start_load(storage.diagonal.block);
         const T* const corner = strip.data + top;
         const int offset = left - top;

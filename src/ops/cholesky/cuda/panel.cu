@@ -60,7 +60,7 @@ BATCHLA_KERNEL(CholeskyArguments, RESIDENT) {
   if (args.is_below) storage.diagonal.block.start_load(Padded{l, right, right}, left, left);
   Sums sums;
   sums.add(storage.stages, Padded{l, right, left}, Padded{transposed, left, bottom}, left, top,
-           has_product ? left : 0, true, [] {});
+           has_product ? left : 0, ConjugatedIf{true}, [] {});
   if (args.is_below) storage.diagonal.find_divisors();
   bool finite = true;
   sums.each([&](int j, int i, T sum) {

@@ -77,15 +77,16 @@ pub struct Input {
 /// The kernel for panels of up to so many rows, and their width.
 fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
     let (height, words) = (rows.next_power_of_two().max(8 * WARP / words(float)), words(float));
-    let fits = |&width: &usize| width * words * height <= PANEL_WORDS && width <= tuned("panel_width", WARP);
+    let fits = |&width: &usize| width * words * height <= PANEL_WORDS;
     let Some(width) = PANEL_WIDTHS.into_iter().find(fits) else {
         let kernel = Kernel::new(&TALL_PANEL, WARP * WARP, WARP * 12);
         return (kernel.with_type("Stored", float.cuda_name()), PANEL_WIDTHS[2]);
     };
+    // A thread has about 64 registers of the panel, and needs some more for the pivot row and the search.
     let slots = (tuned("panel_words", 64) / (width * words))
         .max(height / tuned("panel_threads", 512))
         .clamp(1, height / WARP);
-    let (threads, registers) = (height / slots, slots * width * words + tuned("panel_spare", 32 + 8 * words));
+    let (threads, registers) = (height / slots, slots * width * words + 32 + 8 * words);
     let kernel = Kernel::new(&PANEL, threads, members(&[width * float.size(), WARP * 16]))
         .with_type("Stored", float.cuda_name())
         .with("WIDTH", width)

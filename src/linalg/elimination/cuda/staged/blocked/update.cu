@@ -38,7 +38,7 @@ INLINE void update(const Arguments& args) {
       Diagonal<T, ProductLayout, false>::Block::feed<false>(window(args.bottom, args.bottom), top, top);
   Sums sums;
   const auto l = window(args.bottom, args.top), u = window(args.top, args.right);
-  sums.add(storage.stages, l, u, top, left, args.first_step, false, [&] {
+  sums.add(storage.stages, l, u, top, left, args.first_step, ConjugatedIf{false}, [&] {
     if (reads_input)
       of_tile.start_load_from(storage.tile, args.batch.matrix(args.input, args.first + args.item()), left);
     else of_tile.start_load(storage.tile);
