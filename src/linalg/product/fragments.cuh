@@ -77,7 +77,8 @@ class Fragments {
         Sum a[DOWN][3][4], b[COUNT / 8][3][2];
         UNROLL for (int e = 0; e < 4 * DOWN; ++e)
           split(a[e / 4], e % 4, left(e / 4 * 16 + e % 2 * 8 + g, k + e % 4 / 2 * 4 + t));
-        UNROLL for (int e = 0; e < COUNT / 4; ++e) split(b[e / 2], e % 2, right(k + e % 2 * 4 + t, e / 2 * 8 + g));
+        UNROLL for (int e = 0; e < COUNT / 4; ++e)
+          split(b[e / 2], e % 2, right(k + e % 2 * 4 + t, e / 2 * 8 + g));
         each_product(a, b, [](auto& c, auto& x, auto& y) { multiply_fragments(c, x, y); });
       }
     } else {

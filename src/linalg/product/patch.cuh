@@ -145,8 +145,11 @@ struct Patch {
       int j = across ? thread / LINES : thread % LENGTH;
       const S* there = origin + i * line_stride + j * stride;
       const i64 step = i_step * line_stride + j_step * stride;
-      _Pragma("unroll 4") for (int e = 0; e < LINES * LENGTH; e += BLOCK, i += i_step, j += j_step, there += step) {
+      _Pragma("unroll 4") for (int e = 0; e < LINES * LENGTH; e += BLOCK) {
         start_entry(patch.data[i][j], there, i < height && j < width);
+        i += i_step;
+        j += j_step;
+        there += step;
       }
     }
 
@@ -157,12 +160,14 @@ struct Patch {
         const int own = line + turn * STEP;
         if (LINES % STEP != 0 && own >= LINES) break;
         move(reinterpret_cast<Packed*>(&patch.data[own][place]),
-             reinterpret_cast<Packed*>(corner + place + homes[turn] * distance), (own < lines) & (place < length));
+             reinterpret_cast<Packed*>(corner + place + homes[turn] * distance),
+             (own < lines) & (place < length));
       }
     }
 
     INLINE void start_packs(Patch& patch, S* corner, i64 distance) const {
-      each_pack(patch, corner, distance, [](Packed* here, Packed* there, bool exists) { start_copy_or_clear(here, there, exists); });
+      each_pack(patch, corner, distance,
+                [](Packed* here, Packed* there, bool exists) { start_copy_or_clear(here, there, exists); });
     }
 
    public:

@@ -20,7 +20,8 @@ struct RowErrors {
 
   INLINE bool are_small() const {
     bool small = true;
-    UNROLL for (int r = 0; r < ROWS; ++r) small &= (residual[r] < MOST_RESIDUAL) & (condition[r] < MOST_CONDITION);
+    UNROLL for (int r = 0; r < ROWS; ++r)
+      small &= (residual[r] < MOST_RESIDUAL) & (condition[r] < MOST_CONDITION);
     return small;
   }
 };
@@ -30,13 +31,14 @@ struct RowErrors {
 template <int ROWS, int THREADS, class X, class A>
 INLINE auto row_errors(int n, int top, X x, A a) {
   using T = decltype(x(0, 0));
+  constexpr int TOGETHER = THREADS > WARP ? 64 / sizeof(T) : THREADS == WARP ? 16 : 4;
   const auto row = [&](int r) { return lesser(top + r, n - 1); };
   RowErrors<RealOf<T>, ROWS> errors{};
   auto& condition = errors.condition;
   NO_UNROLL for (int j = threadIdx.x % THREADS; j < n && condition[0] < errors.MOST_CONDITION; j += THREADS) {
     T entry[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) entry[r] = from_real<T>(row(r) == j);
-    _Pragma("unroll (THREADS > WARP ? 64 / sizeof(T) : THREADS == WARP ? 16 : 4)") for (int k = 0; k < n; ++k) {
+    _Pragma("unroll TOGETHER") for (int k = 0; k < n; ++k) {
       const T right = a(k, j);
       UNROLL for (int r = 0; r < ROWS; ++r) {
         const T left = x(row(r), k);

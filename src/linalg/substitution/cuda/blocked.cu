@@ -70,7 +70,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
     });
     NO_UNROLL for (int turn = 0; turn < 2; ++turn) {
       const int pass = turn == 0 ? args.forward : args.backward;
-      if (pass) strip.sweep(Window<Input>{args.factors(matrix, pass), args.n, args.n}, pass & PASS_CONJUGATED, turn == 0, false, [](int) {});
+      const Window<Input> triangle{args.factors(matrix, pass), args.n, args.n};
+      if (pass) strip.sweep(triangle, pass & PASS_CONJUGATED, turn == 0, false, [](int) {});
     }
     again = false;
     each_column([&](int c, const Column&, auto b, auto x) {

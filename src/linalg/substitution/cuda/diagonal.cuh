@@ -40,7 +40,8 @@ struct Diagonal {
       const auto solved = [&](int c, int k) { return tile.at(top + k, left + c); };
       // The sums for rows past the last are never used.
       const auto entry = [&](int k, u32 i) {
-        return conj_if(conjugates, block.at(top + lesser<int>(i / RUN + 1, later) * step + int(i % RUN), top + k));
+        const int row = top + lesser<int>(i / RUN + 1, later) * step + int(i % RUN);
+        return conj_if(conjugates, block.at(row, top + k));
       };
       if (later <= ORDER / RUN / 4) sums.template add<RUN, ORDER / 4>(solved, entry);
       else if (later <= ORDER / RUN / 2) sums.template add<RUN, ORDER / 2>(solved, entry);

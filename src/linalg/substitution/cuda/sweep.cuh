@@ -49,18 +49,26 @@ struct Sweeps {
       const int rows = lesser(ROWS, n - top), stop = forward ? top : n;
       auto of_diagonal = storage.diagonal.block.template feed<true>(factors, top, top);
       Sums sums;
-      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Padded{strip, stop, width}, top, 0, forward ? start : top + rows, ConjugatedIf{conjugates}, [&] {
+      // The sums start from the right-hand sides, negated.
+      const auto start_tile = [&] {
         of_diagonal.start_load(storage.diagonal.block);
         const T* const corner = strip.data + top;
         const int offset = left - top;
-        if (inverts && (forward || top < zeros)) sums.start([&](int i, int c) { return -from_real<T>(i == c + offset); });
-        else sums.start([&](int i, int c) { return -(i < rows && c < width ? corner[c * strip.column_stride + i] : T{}); });
-      });
+        const auto of_identity = [&](int i, int c) { return -from_real<T>(i == c + offset); };
+        const auto of_work = [&](int i, int c) {
+          return -(i < rows && c < width ? corner[c * strip.column_stride + i] : T{});
+        };
+        if (inverts && (forward || top < zeros)) sums.start(of_identity);
+        else sums.start(of_work);
+      };
+      sums.add(storage.stages, Factors{factors.matrix, n, stop, factors.order}, Padded{strip, stop, width},
+               top, 0, forward ? start : top + rows, ConjugatedIf{conjugates}, start_tile);
       if (!(forward ? LOWER_IS_UNIT : UPPER_IS_UNIT)) storage.diagonal.find_divisors();
       sums.each([&](int i, int c, T sum) { storage.tile.at(i, c) = minus(T{}, sum); });
       __syncthreads();
       if (const int c = warp * SIDES_OF_WARP; c < width) {
-        storage.diagonal.template solve<LOWER_IS_UNIT, UPPER_IS_UNIT>(storage.tile, c, rows, forward, conjugates);
+        auto& diagonal = storage.diagonal;
+        diagonal.template solve<LOWER_IS_UNIT, UPPER_IS_UNIT>(storage.tile, c, rows, forward, conjugates);
         solved(c);
       }
       __syncthreads();

@@ -39,8 +39,8 @@ impl Plan {
     pub fn new(job: &Job, shared: Option<&Shape>, queue: &mut Queue) -> Result<Self> {
         let Job { task, rows, columns, right_sides, .. } = *job;
         let own_columns = if shared.is_some() || task == Task::SolveFactored { 0 } else { columns };
-        // The rest covers the probes and their solutions, the pivots, the order, its inverse and the exponents. The summaries
-        // take 64 bytes.
+        // The rest covers the probes and their solutions, the pivots, the order, its inverse and the exponents.
+        // The summaries take 64 bytes.
         let entries = rows * (pitch(own_columns) + PROBES + 3)
             + pitch(rows) * (right_sides + PROBES)
             + rows.max(columns);

@@ -5,8 +5,10 @@
 //
 // With ADJOINT, `a` arrives transposed; CONJUGATE completes that. The inverse solves A^T X^T = I, which keeps
 // X A - I small, and has the caller's matrix in `b`. If that is `out`, confirm.cu still needs it, and only a
-// later launch, IN_PLACE, scatters. BY_COLUMNS says how `a` lies as it arrives, and
-// IS_UNMOVED is the flag of that name.
+// later launch, IN_PLACE, scatters.
+//
+// Policy: ProductLayout. Constants: INVERTS, ADJOINT, BY_COLUMNS (how `a` lies as it arrives), IS_UNMOVED (as
+// the flag UNMOVED), RESIDENT.
 #include "probe.cuh"
 #include "staged.cuh"
 #include "sweep.cuh"
@@ -122,7 +124,8 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
     const Real weight = norm_weight<Real>(n);
     Real worst = 0;
     const bool is_quick = are_all_ordinary();
-    if (INVERTS && is_quick) worst = group_max<WARP>(first + lane < end ? storage.sizes[first + lane - left] : Real(0));
+    if (INVERTS && is_quick)
+      worst = group_max<WARP>(first + lane < end ? storage.sizes[first + lane - left] : Real(0));
     NO_UNROLL for (i64 c = first; c < end && !is_quick; ++c) {
       if (c < args.columns && is_ordinary(c)) {
         if (INVERTS) worst = max_or_nan(worst, storage.sizes[c - left]);

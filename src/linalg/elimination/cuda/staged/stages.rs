@@ -153,7 +153,7 @@ impl Stages<'_, '_> {
         } else if let Some(matrices) = factors.for_blocked(job, self.items.len()) {
             let (first, summaries) = (self.items.start, factors.summary.from(0).address);
             let input = blocked::Input { is_read: is_direct, batch, operand, first, summaries };
-            // SAFETY: the buffers were carved for these items and for the blocked kernels, and the input is the job's.
+            // SAFETY: the buffers were carved for these items and kernels, and the input is the job's.
             unsafe { blocked::factor(&matrices, input, self.queue)? };
         }
         if job.task == Task::Factor && scaling != 0 {
@@ -258,7 +258,8 @@ impl Stages<'_, '_> {
     fn confirm(&mut self, job: &Job, mut arguments: StagedArguments) -> Result<()> {
         let Stage { kernel, pieces } = plan::confirm(job);
         (arguments.pieces, arguments.operands.batch.count) = (pieces, self.items.end);
-        // SAFETY: the arguments name the job's views and buffers carved for these items, with which the batch ends.
+        // SAFETY: the arguments name the job's views and buffers carved for these items, which end
+        // the batch.
         unsafe { self.queue.launch(&kernel, self.items.len().div_ceil(WARP) * pieces, &arguments) }
     }
 }

@@ -1,8 +1,8 @@
 //! Blocked LU with partial pivoting, on padded row-major matrices in the workspace.
 //!
-//! Rows never move: `order` says which one has each place. The steps are taken in blocks, and a block in panels
-//! by Crout's method, where only a panel's own rows and columns are brought up to date. The rest of the matrix
-//! is updated once for each block.
+//! Rows never move: `order` says which one has each place. The steps are taken in blocks, and a block in
+//! panels by Crout's method, where only a panel's own rows and columns are brought up to date. The rest of the
+//! matrix is updated once for each block.
 
 use std::ops::Range;
 
@@ -96,8 +96,7 @@ fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
 }
 
 /// # Safety
-/// The addresses were carved for these sizes, with [`pitch`] entries in a row. The input has these
-/// matrices.
+/// The addresses were carved for these sizes, with [`pitch`] entries in a row. The input has these matrices.
 pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Result<()> {
     let Matrices { float, count, rows, columns, address, orders, swaps } = *matrices;
     let (steps, limits, block) = (rows.min(columns), queue.limits(), tuned("block_steps", BLOCK_STEPS));

@@ -89,7 +89,8 @@ struct Rows {
     UNROLL for (int s = 0; s < SLOTS; ++s) {
       const T m = pivot.divide(a[s][column]);
       a[s][column] = tags[s] ? m : a[s][column];
-      UNROLL for (int j = column + 1; j < LIVE; ++j) a[s][j] = tags[s] ? minus_product(a[s][j], m, above[j]) : a[s][j];
+      UNROLL for (int j = column + 1; j < LIVE; ++j)
+        a[s][j] = tags[s] ? minus_product(a[s][j], m, above[j]) : a[s][j];
     }
   }
 
