@@ -68,6 +68,14 @@ def test_panels_of_each_width_in_any_layout(target, dtype, m, n):
 
 
 @on_cuda
+def test_a_long_batch_is_blocked_at_an_order_that_could_be_fused(target):
+    a = np.concatenate([gaussian("float32", 2, 161, 161)] * 160)
+    lu, _, info, order = lu_factor(target, a)
+    assert_array_equal(info, 0)
+    assert_accurate(lu_ratio(a[-2:], lu[-2:], order[-2:]))
+
+
+@on_cuda
 @pytest.mark.parametrize("n", [sanitized(STAGED_ORDER), 228])
 def test_each_update_finds_nan_in_the_input_that_it_reads(target, n):
     places = [(100, 3), (100, 40), (5, 200), (70, 200), (n - 1, n - 1)]

@@ -93,9 +93,9 @@ impl Tiling {
     pub fn strip(float: Float, columns: usize, matrices: usize, limits: Limits) -> Self {
         let wide = match float.computed() {
             Float::C128 => [32, 32, 4, 16, 16, 2, 168],
-            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 4, 32, 16, 2, 168],
+            Float::F64 if limits.shared_bytes >= ROOMY => [64, 64, 4, 32, 32, 2, 168],
             Float::F64 | Float::C64 => [32, 64, 4, 32, 16, 3, 168],
-            _ => [64, 64, 4, 32, 32, 2, 128],
+            _ => [64, 64, 4, 32, 32, 2, 168],
         };
         let wide = Self::new("wide", float, wide);
         let depth = float.by_computed_size([32, 32, 16]);

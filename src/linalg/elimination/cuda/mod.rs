@@ -7,18 +7,30 @@ mod staged;
 pub use staged::VENDOR_FROM;
 
 use super::{Job, Task};
-use crate::cuda::{Headers, Queue, headers};
+use crate::cuda::{Headers, Limits, Queue, headers};
 use crate::error::Result;
 use crate::linalg;
+use crate::tensor::Float;
 
 static HEADERS: Headers =
     headers!(linalg::HEADERS, ["determinant.cuh", "lu.cuh", "probe.cuh"], [Task::MIRROR]);
+
+/// Past this order, a fused factorization in float32 has a multiprocessor to itself.
+const CROWDED_PAST: usize = 160;
+
+/// Whether a batch that fits the fused kernel would take it too many turns.
+fn is_quicker_blocked(job: &Job, limits: Limits) -> bool {
+    (job.task, job.float) == (Task::Factor, Float::F32)
+        && job.rows.min(job.columns) > CROWDED_PAST
+        && job.a.strides.last() == Some(&1)
+        && job.count() > 2 * limits.multiprocessors
+}
 
 pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     match fused::plan(job, queue.limits()) {
         _ if job.count() == 0 => Ok(()),
         _ if staged::strips::serve(job, queue.limits()) => staged::strips::enqueue(job, queue),
-        Some(plan) if job.shared_batch().is_none() && crate::cuda::tuned("fused", 1) == 1 => {
+        Some(plan) if job.shared_batch().is_none() && !is_quicker_blocked(job, queue.limits()) => {
             plan.launch(job, queue)
         }
         _ => staged::enqueue(job, queue),
