@@ -6,12 +6,13 @@ mod fused;
 use std::ops::Range;
 
 use super::{Job, Task};
-use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source};
+use crate::cuda::{Headers, Kernel, Queue, Reporter, Source, WARP, headers, mirror, source, tuned};
 use crate::error::Result;
+use crate::linalg;
+use crate::linalg::product::{self, Tiling};
 use crate::linalg::substitution::cuda::{SUMMARY, WORKSPACE_CAP};
 use crate::linalg::substitution::{self, Pass, System};
 use crate::linalg::workspace::{Buffer, Parts};
-use crate::linalg::{self, product};
 use crate::tensor::{Batch, Operand, View};
 
 static HEADERS: Headers = headers!(linalg::HEADERS, ["factor.cuh", "fused.cuh"], [Task::MIRROR]);
@@ -37,6 +38,7 @@ mirror! {
         /// A panel's first column.
         step: i32,
         is_below: i32,
+        is_early: i32,
         conjugates: i32,
         is_unit: i32,
     }
@@ -69,6 +71,7 @@ impl CholeskyArguments {
             right_sides: job.right_sides,
             step: 0,
             is_below: 0,
+            is_early: 0,
             conjugates: job.conjugates.into(),
             is_unit: job.is_unit.into(),
         }
@@ -92,9 +95,11 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     let is_shared = job.task == Task::Solve && sharing.sharers() > 1;
     let batch = if is_shared { sharing.distinct() } else { job.batch.clone() };
     let (n, computed) = (job.n, job.float.computed());
-    let item_bytes = (n * n).saturating_mul(computed.size()).saturating_add(SUMMARY.size());
+    let is_fused = fused::plan(&job.factoring(&batch, job.a.clone()), queue.limits()).is_some();
+    let pitch = if is_fused { n } else { product::pitch(n) };
+    let item_bytes = (n * pitch).saturating_mul(computed.size()).saturating_add(SUMMARY.size());
     let parts = Parts::new(batch.iter().product(), if is_shared { 0 } else { item_bytes }, WORKSPACE_CAP);
-    let l = Buffer::carve(queue, &batch, parts.length, computed.dtype(), &[(n, n), (n, 1)])?;
+    let l = Buffer::carve(queue, &batch, parts.length, computed.dtype(), &[(n, pitch), (pitch, 1)])?;
     let summary = Buffer::carve(queue, &batch, parts.length, SUMMARY, &[])?;
     for items in parts.iter() {
         let factors = Factors { l: l.from(items.start), summary: summary.from(items.start) };
@@ -108,7 +113,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
         }
         if job.task == Task::Factor {
             let arguments = CholeskyArguments::new(job, Some(&factors), &items, queue);
-            let kernel = typed(Kernel::new(&FINISH, product::THREADS, 0), job);
+            let kernel = typed(Kernel::new(&FINISH, 8 * WARP, 0), job);
             launch(&kernel, n.div_ceil(WARP).max(1), arguments, queue)?;
         } else {
             let items = if is_shared { all.clone() } else { items };
@@ -135,18 +140,16 @@ fn launch(
 }
 
 fn factor_by_panels(job: &Job, arguments: CholeskyArguments, queue: &mut Queue) -> Result<()> {
-    let (kernel, panel) =
-        product::kernel(&PANEL, job.float, product::rows(job.float) * WARP / product::THREADS);
-    let kernel = typed(kernel, job);
-    for step in (0..job.n).step_by(panel) {
-        let arguments = CholeskyArguments { step: step as i32, ..arguments };
-        launch(&kernel, 1, arguments, queue)?;
-        launch(
-            &kernel,
-            (job.n - step).div_ceil(panel) - 1,
-            CholeskyArguments { is_below: 1, ..arguments },
-            queue,
-        )?;
+    let (limits, count) = (queue.limits(), arguments.batch.count - arguments.first);
+    let tiling = Tiling::cholesky(job.float, limits);
+    let kernel = typed(tiling.kernel(&PANEL, tiling.result_bytes() + tiling.diagonal_bytes(), limits), job);
+    for step in (0..job.n).step_by(tiling.rows) {
+        let below = (job.n - step).saturating_sub(tiling.rows).div_ceil(tiling.columns);
+        // With multiprocessors to spare, the tiles below take their products beside the one on the diagonal.
+        let is_early = step > 0 && count * (1 + below) <= tuned("early_blocks", 3) * limits.multiprocessors;
+        let arguments = CholeskyArguments { step: step as i32, is_early: is_early.into(), ..arguments };
+        launch(&kernel, if is_early { 1 + below } else { 1 }, arguments, queue)?;
+        launch(&kernel, below, CholeskyArguments { is_below: 1, ..arguments }, queue)?;
     }
     Ok(())
 }

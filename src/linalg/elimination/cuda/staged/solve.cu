@@ -4,25 +4,29 @@
 // column of `b`.
 //
 // With ADJOINT, `a` arrives transposed; CONJUGATE completes that. The inverse solves A^T X^T = I, which keeps
-// X A - I small, and its `out` arrives transposed too.
+// X A - I small, and has the caller's matrix in `b`. If that is `out`, confirm.cu still needs it, and only a
+// later launch, IN_PLACE, scatters.
+//
+// Policy: ProductLayout. Constants: INVERTS, ADJOINT, BY_COLUMNS (how `a` lies as it arrives), IS_UNMOVED (as
+// the flag UNMOVED), RESIDENT.
 #include "probe.cuh"
 #include "staged.cuh"
 #include "sweep.cuh"
 
-struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
+struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   const Arguments& args;
-  const Matrix<Input> factors = args.mine(args.a);
   const int* const order = args.order.data ? args.mine(args.order).data : nullptr;
   Summary& summary = *args.mine(args.summary).data;
   const bool scaled = summary.scaled;
   // Four bits for each of the warp's columns: how often it has been solved again.
-  u32 retries = 0;
+  u64 retries = 0;
+  static_assert(WARP_COLUMNS <= 16);
+  // Whether `storage.sizes` has each column's weighted sum, which is finite if it can be stored.
+  bool is_measured = false;
 
   INLINE Strip(const Arguments& args)
-      : Sweeps{int(args.rows),
-               i64(args.piece()) * Tiles::COLUMNS,
-               args.columns + (args.probes.data ? PROBES : 0),
-               {args.mine(args.work).data, 1, args.rows}},
+      : Sweeps{int(args.rows), i64(args.piece()) * COLUMNS, args.columns + (args.probes.data ? PROBES : 0),
+               args.mine(args.work)},
         args(args) {}
 
   INLINE int original(int i) const { return order ? order[i] : i; }
@@ -62,16 +66,50 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
     }
   }
 
+  INLINE void substitute(bool is_from_identity) {
+    const Real weight = norm_weight<Real>(n);
+    const Window<Input, IS_UNMOVED ? PERMUTED_LINES : STRIDED> factors{args.mine(args.a), n, n, order};
+    Real size = 0;
+    NO_UNROLL for (int pass = 0; pass < 2; ++pass) {
+      // Two lanes measure each column.
+      sweep(factors, args.has(CONJUGATE), pass == 0, is_from_identity, [&](int first_column) {
+        if (pass == 0) return;
+        constexpr int RUN = 4;
+        const int c = first_column + lane % SIDES_OF_WARP;
+        _Pragma("unroll 2") for (int top = 0; top < ROWS; top += 2 * RUN) {
+          T x[RUN];
+          storage.tile.read(x, top + lane / SIDES_OF_WARP * RUN, c);
+          UNROLL for (int i = 0; i < RUN; ++i) size = plus_result<Stored>(size, x[i], weight);
+        }
+        const Real other = from_lane<WARP>(size, lane ^ SIDES_OF_WARP);
+        if (lane < SIDES_OF_WARP) storage.sizes[c] = size + other;
+      });
+    }
+    is_measured = true;
+  }
+
+  // Whether a column needs no closer look.
+  INLINE bool is_ordinary(i64 c) const {
+    return is_measured && !scaled && shift(c) == 0 && is_finite(storage.sizes[c - left]);
+  }
+
+  INLINE bool are_all_ordinary() const {
+    const i64 c = first + lane;
+    return !__any_sync(ALL_LANES, c < end && !(c < args.columns && is_ordinary(c)));
+  }
+
   INLINE bool has_finite_side(i64 c) const {
     return INVERTS || !in_any_row([&](int i) { return !is_finite(widen(load(args.mine(args.b).at(i, c)))); });
   }
 
   // Gives whether any of the warp's columns has overflowed and is to be solved again.
   INLINE bool count_retries() {
-    const u32 before = retries;
+    if (are_all_ordinary()) return false;
+    const u64 before = retries;
     NO_UNROLL for (i64 c = first; c < lesser(end, args.columns); ++c) {
+      if (is_ordinary(c)) continue;
       const bool spoiled = in_any_row([&](int i) { return !is_finite(*work.at(i, c)); });
-      if (spoiled && shift(c) < RETRIES * SHIFT && has_finite_side(c)) retries += 1 << 4 * (c - first);
+      if (spoiled && shift(c) < RETRIES * SHIFT && has_finite_side(c)) retries += u64(1) << 4 * (c - first);
     }
     return retries != before;
   }
@@ -85,8 +123,13 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
     });
     const Real weight = norm_weight<Real>(n);
     Real worst = 0;
-    NO_UNROLL for (i64 c = first; c < end; ++c) {
-      if constexpr (INVERTS) {
+    const bool is_quick = are_all_ordinary();
+    if (INVERTS && is_quick)
+      worst = group_max<WARP>(first + lane < end ? storage.sizes[first + lane - left] : Real(0));
+    NO_UNROLL for (i64 c = first; c < end && !is_quick; ++c) {
+      if (c < args.columns && is_ordinary(c)) {
+        if (INVERTS) worst = max_or_nan(worst, storage.sizes[c - left]);
+      } else if constexpr (INVERTS) {
         Real sum = 0;
         _Pragma("unroll 4") for (int i = lane; i < n; i += WARP)
           sum = plus_result<Stored>(sum, *work.at(i, c), weight);
@@ -102,6 +145,36 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
     if (lane == 0 && first < args.columns) args.mine(args.outcome).data->raise_norm(worst);
   }
 
+  // A row of the inverse is a column of `work`, in the order of the pivots. A warp reads few rows at a time,
+  // which stay in the cache.
+  INLINE void write_inverse() const {
+    constexpr int HEIGHT = lesser<int>(WARP_COLUMNS, 16 / sizeof(T)), SPAN = 8;
+    const int* const places = args.mine(args.places).data;
+    const auto out = args.mine(args.out);
+    __syncwarp();
+    const i64 step = WARP * out.column_stride;
+    NO_UNROLL for (int start = lane; start < n; start += SPAN * WARP) {
+      u32 own[SPAN];
+      UNROLL for (int e = 0; e < SPAN; ++e) own[e] = places[lesser(start + e * WARP, n - 1)];
+      const T* from = work.at(0, first);
+      Stored* to = out.at(first, start);
+      NO_UNROLL for (int rows = end - first; rows > 0; rows -= HEIGHT) {
+        T x[HEIGHT][SPAN];
+        UNROLL for (int r = 0; r < HEIGHT; ++r) {
+          UNROLL for (int e = 0; e < SPAN; ++e) x[r][e] = from[own[e]];
+          from += r + 1 < rows ? work.column_stride : 0;
+        }
+        UNROLL for (int r = 0; r < HEIGHT; ++r, to += out.row_stride) {
+          if (r >= rows) break;
+          Stored* entry = to;
+          UNROLL for (int e = 0; e < SPAN; ++e, entry += step) {
+            if (start + e * WARP < n) store(entry, narrow<Stored>(x[r][e]));
+          }
+        }
+      }
+    }
+  }
+
   INLINE void scatter() const {
     const auto out = args.mine(args.out);
     __syncwarp();  // x may be b
@@ -112,18 +185,21 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT> {
 };
 
 BATCHLA_KERNEL(Arguments, RESIDENT) {
+  const bool is_in_place = INVERTS && args.mine(args.b).data == args.mine(args.out).data;
+  if (args.has(IN_PLACE) && !is_in_place) return;
   Strip strip{args};
   const bool failed = strip.summary.info.failed();
   // The vendor solves for a failed matrix too, so that one is gathered all the same.
   if (failed && !args.has(GATHER)) return;
   NO_UNROLL for (bool is_retry = false;; is_retry = true) {
-    if (is_retry || args.has(GATHER)) strip.gather();
+    const bool is_from_identity = INVERTS && !is_retry && args.has(SUBSTITUTE);
+    if (is_retry || (args.has(GATHER) && !is_from_identity)) strip.gather();
     if (failed) return;
-    // Above the diagonal the identity is zero, and a forward sweep leaves it so.
-    NO_UNROLL for (int pass = 0; pass < 2 && (is_retry || args.has(SUBSTITUTE)); ++pass)
-      strip.sweep(strip.factors, args.has(CONJUGATE), pass == 0, INVERTS ? strip.left : 0);
+    if (is_retry || args.has(SUBSTITUTE)) strip.substitute(is_from_identity);
     if (!args.has(JUDGE) || !__syncthreads_or(strip.count_retries())) break;
   }
   if (args.has(JUDGE)) strip.judge();
-  if (args.has(SCATTER)) strip.scatter();
+  if (!args.has(SCATTER) || is_in_place != args.has(IN_PLACE)) return;
+  if constexpr (INVERTS) strip.write_inverse();
+  else strip.scatter();
 }
