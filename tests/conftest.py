@@ -27,6 +27,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("slow_to_emulate") and item.get_closest_marker("emulator"):
+            item.add_marker("sweep")
     for name in ("emulator", "sweep"):
         items[:] = [item for item in items if bool(item.get_closest_marker(name)) == config.getoption(name)]
 

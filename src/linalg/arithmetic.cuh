@@ -11,6 +11,8 @@ template <class A, class B>
 struct Choose<false, A, B> {
   using Type = B;
 };
+template <bool FIRST, class A, class B>
+using Either = typename Choose<FIRST, A, B>::Type;
 
 template <class R>
 INLINE Complex<R> operator+(Complex<R> z, Complex<R> w) {

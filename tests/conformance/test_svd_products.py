@@ -74,6 +74,37 @@ def test_the_default_cut_off_stops_growing_with_the_height(target, dtype, m, n):
     assert_array_equal(info, 0)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"),
+    [
+        ("float32", 140, 131),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow_to_emulate)
+            for case in [("complex64", 130, 400), ("float64", 257, 257), ("float16", 600, 150)]
+        ),
+    ],
+)
+def test_polar_factors_that_an_iteration_finds_beside_those_that_it_does_not(target, dtype, m, n):
+    """The first two take an even and an odd number of steps. One small value keeps the third from converging."""
+    rng, k = np.random.default_rng(0), min(m, n)
+    spectra = [
+        np.full(k, 3),
+        np.linspace(1, 0.3, k),
+        np.linspace(1, 0.8, k),
+        [*np.ones(k - 1), 1e-4],
+        np.geomspace(1, 0.01, k),
+        np.ones(k),
+    ]
+    a = np.stack([matrices.with_spectrum(rng, values, m, n, dtype) for values in spectra]).astype(dtype)
+    a[-1, 5, 7] = np.nan
+    q, info = polar(target, a)
+    assert info.any(-1).tolist() == [False] * 5 + [True]
+    assert np.isnan(double(q[-1])).all()
+    u, s, vh = np.linalg.svd(double(a[:-1]), full_matrices=False)
+    assert (abs(double(q[:-1]) - u @ vh).max((1, 2)) < 8 * svd.ulp(dtype) * s[:, 0] / s[:, -1]).all()
+    assert_allclose(np.linalg.svd(double(q[:-1]), compute_uv=False), 1, atol=64 * svd.ulp(dtype))
+
+
 @pytest.mark.parametrize(("dtype", "residual"), [("float16", 0.004), ("bfloat16", 0.03)])
 def test_the_default_cut_off_drops_the_rounding_of_halves(target, dtype, residual):
     x = np.linspace(0, 1, 50)

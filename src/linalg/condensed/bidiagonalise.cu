@@ -38,6 +38,7 @@ INLINE void resume(const Trailing& trailing, Storage& storage, int k) {
 BATCHLA_KERNEL(ReductionArguments, RESIDENT) {
   Storage& storage = shared<Storage>();
   const Trailing trailing(args, &storage + 1);
+  if (args.states[trailing.item].is_done) return;
   const int n = args.n, first = args.first_step;
   const i64 base = trailing.item * n;
   const bool keeps_lists = trailing.block == 0 && threadIdx.x == 0;

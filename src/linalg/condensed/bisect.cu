@@ -60,6 +60,7 @@ BATCHLA_KERNEL(SpectrumArguments, 1) {
   const i64 item = blockIdx.x / blocks;
   const Real *const diagonal = args.diagonal + item * n, *const couplings = args.couplings + item * n;
   State& state = args.states[item];
+  if (state.is_done) return;
 
   Real bound = 0;
   bool is_coupled = false;

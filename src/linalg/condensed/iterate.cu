@@ -36,6 +36,7 @@ BATCHLA_KERNEL(SpectrumArguments, 1) {
   const int n = args.n;
   const i64 base = i64(blockIdx.x) * n;
   State& state = args.states[blockIdx.x];
+  if (state.is_done) return;
   Real *const values = storage.diagonal, *const z = args.z + i64(blockIdx.x) * args.order * args.z_pitch;
   const Real *const diagonal = args.diagonal + base, *const couplings = args.couplings + base;
   bool is_zero = false;
@@ -51,7 +52,7 @@ BATCHLA_KERNEL(SpectrumArguments, 1) {
     storage.couplings[k] = couplings[k] * rest.down;
   }
   if (state.iterates) {
-    using Iteration = typename Choose<IS_BIDIAGONAL, BidiagonalQr<Real, CAPACITY>, QlIteration<Real>>::Type;
+    using Iteration = Either<IS_BIDIAGONAL, BidiagonalQr<Real, CAPACITY>, QlIteration<Real>>;
     const bool has_converged = converge(Iteration{values, storage.couplings, storage.rotations[0], n}, storage, z, n);
     if (threadIdx.x == 0) state.has_not_converged = !has_converged;
     // A negative value's sign goes to its left vector.

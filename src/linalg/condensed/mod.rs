@@ -4,9 +4,11 @@
 //! value by bisection, and its vector by a twisted factorization. A matrix whose vectors fail their checks goes to an
 //! iteration instead. Last, the vectors pass back through the reflections.
 
+mod newton_schulz;
 mod plan;
 mod tensors;
 
+pub use self::newton_schulz::NewtonSchulz;
 pub use self::plan::SAMPLE_BYTES;
 use self::plan::{Reduction, pitch};
 pub use self::tensors::{Columns, Given, Output, SignRule, combine, load, measure};

@@ -12,7 +12,10 @@ struct State {
   // What bisection's values are yet to be multiplied by.
   double unit;
   // Whether the iteration is to take the place of bisection, and whether it ran out of sweeps.
-  int iterates, has_not_converged;
+  int iterates;
+  short has_not_converged;
+  // Whether the results are in place already, so that the matrix is not to be decomposed.
+  short is_done;
   // For a real SVD, whether the two factors have determinants of different signs.
   int is_reflected;
   // The operation's verdict.

@@ -87,8 +87,8 @@ mirror! {
 #[derive(Clone, Copy)]
 pub struct Columns {
     pub(super) address: usize,
-    float: Float,
-    rows: usize,
+    pub(super) float: Float,
+    pub(super) rows: usize,
     pub(super) columns: usize,
     pub(super) pitch: usize,
     item_pitch: usize,

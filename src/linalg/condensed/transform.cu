@@ -124,7 +124,7 @@ BATCHLA_KERNEL(TransformArguments, RESIDENT) {
   const Side& side = slab.own_side;
   // In the first launch, another block may set this at any time.
   volatile int& iterates = args.states[slab.item].iterates;
-  if (bool(__syncthreads_or(iterates)) != bool(args.has_iterated)) return;
+  if (bool(__syncthreads_or(iterates)) != bool(args.has_iterated) || args.states[slab.item].is_done) return;
 
   Cyclic::Column y[HELD];
   UNROLL for (int c = 0; c < HELD; ++c) slab.read(y[c], slab.column_of(c));

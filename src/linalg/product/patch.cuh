@@ -1,17 +1,7 @@
 // Rectangles of strided matrices in shared memory, and their way there and back.
 #pragma once
+#include "arithmetic.cuh"
 #include "batch.cuh"
-
-template <bool FIRST, class A, class B>
-struct Choice {
-  using Type = A;
-};
-template <class A, class B>
-struct Choice<false, A, B> {
-  using Type = B;
-};
-template <bool FIRST, class A, class B>
-using Either = typename Choice<FIRST, A, B>::Type;
 
 // As in mod.rs.
 constexpr int PADDED_TO = 8;

@@ -38,7 +38,7 @@ template <class Matrix, class Vector, class Finish>
 INLINE void twist(const Matrix& matrix, double shift, Vector& vector, Finish finish) {
   using Real = typename Matrix::Coupling;
   // Entries next to a tiny singular value's large ratios would underflow in single precision.
-  using Running = typename Choose<Matrix::IS_RELATIVE, double, Real>::Type;
+  using Running = Either<Matrix::IS_RELATIVE, double, Real>;
   // So that the ratios stay in the range of a float.
   const double least = Matrix::IS_RELATIVE ? shift * 0x1p-56 : 0x1p-80;
   const auto pivot_inverse = [&](double pivot) {

@@ -3,7 +3,7 @@
 use super::{HEADERS, Job, Problem, Task, WORKSPACE_CAP};
 use crate::cuda::{Kernel, Limits, Queue, Reporter, SCRATCH_BYTES, Source, WARP, mirror, source, tuned};
 use crate::error::Result;
-use crate::linalg::condensed::{self, Columns, Form, Given, Launches, Output, Shape, SignRule};
+use crate::linalg::condensed::{self, Columns, Form, Given, Launches, NewtonSchulz, Output, Shape, SignRule};
 use crate::linalg::householder::{self, Caqr, Reflectors, Seed};
 use crate::linalg::workspace::{Part, Parts, Place};
 use crate::tensor::Operand;
@@ -12,6 +12,8 @@ static JUDGE: Source<Arguments> = source!("judge.cu", HEADERS);
 
 /// Beyond this many rows for each column, a QR first costs less than it saves.
 const DIRECT_ROWS: usize = 2;
+/// From so many columns, matrix products find a polar factor sooner than the SVD does.
+const NEWTON_SCHULZ_FROM: usize = 129;
 
 mirror! {
     struct Arguments {
@@ -100,9 +102,15 @@ pub fn enqueue(job: &Job, Bidiagonal { core, qr }: &Bidiagonal, queue: &mut Queu
     let Job { problem, operands, rtol, .. } = *job;
     let (Problem { task, float, m, n, transposed }, computed) = (problem, problem.float.computed());
     let tall_entries = qr.map_or(0, |qr| qr.entries().saturating_add(m.saturating_mul(problem.width())));
-    let item_bytes = tall_entries.saturating_mul(computed.size()).saturating_add(core.item_bytes());
+    let iterates = task == Task::Polar && n >= tuned("newton_schulz_from", NEWTON_SCHULZ_FROM);
+    let spare_entries = if iterates { n * if qr.is_some() { n } else { m } } else { 0 };
+    let item_bytes = tall_entries
+        .saturating_add(spare_entries)
+        .saturating_mul(computed.size())
+        .saturating_add(core.item_bytes());
     let parts = Parts::new(operands.batch.count, item_bytes, WORKSPACE_CAP);
     let core = core.carve(queue, parts.length)?;
+    let iteration = iterates.then(|| NewtonSchulz::carve(queue, parts.length, &core)).transpose()?;
     let carve_tall = |qr: Caqr| -> Result<Tall> {
         let left = Columns::carve(queue, parts.length, computed, m, problem.width())?;
         if task == Task::Full {
@@ -148,6 +156,7 @@ pub fn enqueue(job: &Job, Bidiagonal { core, qr }: &Bidiagonal, queue: &mut Queu
             tall.reflectors.factor(queue, part, Tall::columns(x, n))?;
             condensed::load(queue, part, x, core.matrix)?;
         }
+        iteration.iter().try_for_each(|iteration| iteration.iterate(queue, part, &core))?;
         core.decompose(queue, part.count)?;
         queue.launch(&judge, part.count, &Arguments { part, ..arguments })?;
         if task == Task::Values {

@@ -13,7 +13,7 @@ constexpr Real LIFT = Rotation::LIFT, NEGLIGIBLE = Rotation::NEGLIGIBLE;
 
 // `Inner` is the type of X: `Stored`, or T where it is the R of a tall matrix, transposed. The factor or the
 // product that then goes on to be multiplied by Q has that type too.
-using Left = Choose<IS_PRODUCT, Inner, Stored>::Type;
+using Left = Either<IS_PRODUCT, Inner, Stored>;
 using Right = Inner;
 
 #include "arguments.cuh"

@@ -2,7 +2,7 @@
 #pragma once
 #include "svd.cuh"
 
-using Wide = Choose<IS_COMPLEX<T>, Complex<double>, double>::Type;
+using Wide = Either<IS_COMPLEX<T>, Complex<double>, double>;
 
 #include "arguments.cuh"
 
