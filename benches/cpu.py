@@ -1,4 +1,4 @@
-"""Times batchla and NumPy side by side on the CPU. Pin both to the same cores with taskset."""
+"""Times batchla, NumPy and PyTorch side by side on the CPU. Pin them to the same cores with taskset."""
 
 import argparse
 import os
@@ -20,16 +20,17 @@ def main() -> int:
     options = parser.parse_args()
 
     title = f"{len(os.sched_getaffinity(0))} cores, NumPy {np.__version__}"
-    table = Table(title, ["case", "µs", "NumPy µs", "result", "target", ""], options.output)
+    table = Table(title, ["case", "µs", "over NumPy", "target", "over PyTorch", ""], options.output)
     all_agree = True
-    for name, ours, theirs, speedup, agree in races():
+    for name, ours, theirs, speedup, agree, in_pytorch in races():
         if not re.search(options.pattern, name):
             continue
         agrees = bool(agree(ours(), theirs()))
         all_agree &= agrees
-        us, numpy_us = best_us(ours, theirs)
-        result, target = f"{numpy_us / us:.1f}x", f"≥ {speedup:g}x"
-        table.add(name, us, numpy_us, result, target, verdict(agrees, numpy_us >= speedup * us))
+        us, *others = best_us(ours, theirs, *filter(None, [in_pytorch]))
+        over_numpy, over_pytorch = others[0] / us, others[1] / us if in_pytorch else None
+        is_fast = over_numpy >= speedup and min(others) >= us
+        table.add(name, us, over_numpy, f"≥ {speedup:g}", over_pytorch, verdict(agrees, is_fast))
     return 0 if all_agree else 1
 
 

@@ -1,16 +1,17 @@
-"""What the CPU benchmark races against NumPy."""
+"""What the CPU benchmark races against NumPy and PyTorch."""
 
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 import batchla
 from catalog import DTYPES
 
 MILLION = 1 << 20
-ORDERS = (1, 2, 3, 4, 6, 8, 16, 32, 64, 128)
+ORDERS = (1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256, 512)
 
 rng = np.random.default_rng(0)
 
@@ -21,6 +22,7 @@ class Race(NamedTuple):
     theirs: Callable[[], Any]
     speedup: float = 1
     agree: Callable[[Any, Any], Any] = np.array_equal
+    in_pytorch: Callable[[], Any] | None = None
 
 
 def matrix_race(operation: str, dtype: str, n: int) -> Race:
@@ -63,7 +65,8 @@ def matrix_race(operation: str, dtype: str, n: int) -> Race:
         if operation in ("svd", "qr", "eigh") and n <= 4
         else 1
     )
-    return Race(f"{operation}/{dtype}/{shape[0]}x{n}x{n}", ours, theirs, speedup, agree)
+    in_pytorch = functools.partial(getattr(torch.linalg, operation), *map(torch.from_numpy, arguments))
+    return Race(f"{operation}/{dtype}/{shape[0]}x{n}x{n}", ours, theirs, speedup, agree, in_pytorch)
 
 
 def whole_numbers(dtype: str, *shape: int) -> Any:
@@ -107,10 +110,8 @@ def slices(dtype: str, rows: int, width: int) -> Iterator[Race]:
 
 
 def races() -> Iterator[Race]:
-    for operation in ("inv", "solve", "slogdet", "svd"):
+    for operation in ("inv", "solve", "slogdet", "cholesky", "qr", "eigh", "svd"):
         yield from (matrix_race(operation, dtype, n) for dtype in ("f32", "f64") for n in ORDERS)
-    for operation in ("cholesky", "qr", "eigh"):
-        yield from (matrix_race(operation, dtype, n) for dtype in ("f32", "f64") for n in (*ORDERS, 256, 512))
     for count, n in ((MILLION // 4, 4), (MILLION // 16, 4), (4096, 16), (256, 64)):
         yield from diagonals(count, n)
     for dtype, length, ordered in (

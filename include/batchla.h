@@ -27,7 +27,7 @@ extern "C" {
 
 /* The release that this header came with. batchla_version gives the library's. */
 #define BATCHLA_VERSION_MAJOR 0
-#define BATCHLA_VERSION_MINOR 1
+#define BATCHLA_VERSION_MINOR 2
 #define BATCHLA_VERSION_PATCH 0
 
 /* ---- Statuses ------------------------------------------------------------------------------------------ */
