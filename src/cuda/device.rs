@@ -150,7 +150,7 @@ impl Device {
         // SAFETY: NULL is a default stream.
         let scope = unsafe { self.primary.enter_for(null_mut())? };
         let mut queue = Queue::dry_run(self, scope.context, None);
-        enqueue(&mut queue).map(|()| queue.needs())
+        enqueue(&mut queue).and_then(|()| queue.finish())
     }
 
     /// # Safety
@@ -190,7 +190,7 @@ impl Device {
         let scope = unsafe { self.primary.enter_for(stream)? };
         let dry_run = || {
             let mut queue = Queue::dry_run(self, scope.context, Some(stream));
-            enqueue(&mut queue).map(|()| queue.needs())
+            enqueue(&mut queue).and_then(|()| queue.finish())
         };
         let needed = needs.filter(|needs| !needs.vendor).map_or_else(dry_run, Ok)?.workspace_size;
         // SAFETY: passed on from the caller; each address below has `needed` bytes.

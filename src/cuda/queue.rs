@@ -4,7 +4,7 @@
 use super::context::Context;
 use super::device::{Device, Limits, Needs};
 use super::driver::{self, cu};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Variant};
 use super::record::Reporter;
 use super::sys;
 use super::vendor::{Lease, Vendor};
@@ -27,6 +27,8 @@ pub struct Queue<'a> {
     peak: usize,
     launches: usize,
     uses_vendor: bool,
+    /// The kernels that a dry run has yet to load.
+    missing: Vec<Variant>,
     /// In the dry run of a call, the stream that the call will run on.
     upcoming: Option<sys::CUstream>,
     /// For the kernels' arguments.
@@ -44,6 +46,7 @@ impl<'a> Queue<'a> {
             peak: 0,
             launches: 0,
             uses_vendor: false,
+            missing: Vec::new(),
             upcoming,
             reporter: Reporter::default(),
         }
@@ -63,10 +66,11 @@ impl<'a> Queue<'a> {
         Self { stream: Some(stream), workspace, reporter, ..Self::dry_run(device, context, None) }
     }
 
-    /// The workspace is enough for what was carved, at any alignment.
-    pub(super) fn needs(&self) -> Needs {
+    /// Ends a dry run, and loads its kernels. The workspace is enough for what was carved, at any alignment.
+    pub(super) fn finish(self) -> Result<Needs> {
+        self.device.kernels.load_all(&self.missing, self.context)?;
         let workspace_size = if self.peak == 0 { 0 } else { self.peak + WORKSPACE_ALIGNMENT };
-        Needs { workspace_size, vendor: self.uses_vendor }
+        Ok(Needs { workspace_size, vendor: self.uses_vendor })
     }
 
     /// A handle of cuBLAS or cuSOLVER. A call that takes one is refused under a stream capture.
@@ -136,8 +140,13 @@ impl<'a> Queue<'a> {
         if blocks == 0 {
             return Ok(());
         }
+        let Some(stream) = self.stream else {
+            if self.device.kernels.ready(kernel, self.context).is_none() && !self.missing.contains(kernel) {
+                self.missing.push(Variant::clone(kernel));
+            }
+            return Ok(());
+        };
         let function = self.device.kernels.function(kernel, self.context)?;
-        let Some(stream) = self.stream else { return Ok(()) };
         let mut parameters = [std::ptr::from_ref(arguments).cast_mut().cast()];
         let (threads, shared) = (kernel.threads as u32, kernel.shared_bytes as u32);
         let (parameters, extra) = (parameters.as_mut_ptr(), std::ptr::null_mut());

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::num::NonZero;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::thread;
 
 use super::context::Context;
 use super::driver::{RelaxedCapture, cu};
@@ -21,11 +24,20 @@ unsafe impl Send for Object {}
 // SAFETY: as above.
 unsafe impl Sync for Object {}
 
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Missing,
+    /// Compiled or read from the disk cache, by a thread that has no context.
+    Image(Vec<u8>),
+    Loaded(Object),
+}
+
 /// One kernel's place in the table.
 #[derive(Default)]
 struct Slot {
     /// Threads that need the kernel wait on this lock while it compiles, and no others do.
-    loaded: Mutex<Option<Object>>,
+    stage: Mutex<Stage>,
     /// Its function in the context that used it last.
     latest: RwLock<Option<(Context, Object)>>,
 }
@@ -47,24 +59,61 @@ impl KernelTable {
         Self { compiler, slots: RwLock::default() }
     }
 
+    /// The kernel's function, if `context` was the last to use it.
+    pub fn ready(&self, kernel: &Variant, context: Context) -> Option<CUfunction> {
+        self.slots.read().unwrap_or_else(PoisonError::into_inner).get(kernel)?.function_in(context)
+    }
+
+    fn slot(&self, kernel: &Variant) -> Arc<Slot> {
+        let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(slots.entry(kernel.clone()).or_default())
+    }
+
+    /// As [`Self::function`] for each, but they compile side by side.
+    pub fn load_all(&self, kernels: &[Variant], context: Context) -> Result<()> {
+        if kernels.len() > 1 {
+            let next = AtomicUsize::new(0);
+            let work = || {
+                while let Some(kernel) = kernels.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    self.compile(kernel);
+                }
+            };
+            let threads = thread::available_parallelism().map_or(1, NonZero::get).min(kernels.len());
+            thread::scope(|scope| {
+                // The work of a thread that cannot start falls to the others.
+                (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+                work();
+            });
+        }
+        kernels.iter().try_for_each(|kernel| self.function(kernel, context).map(drop))
+    }
+
+    /// An error is left for [`Self::function`] to meet again.
+    fn compile(&self, kernel: &Variant) {
+        let slot = self.slot(kernel);
+        let mut stage = slot.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*stage, Stage::Missing) {
+            *stage =
+                self.compiler.build(kernel, |image| Ok(Stage::Image(image.to_vec()))).unwrap_or_default();
+        }
+    }
+
     /// Compiles the kernel and loads it into `context`, which is current, unless that has been done.
     pub fn function(&self, kernel: &Variant, context: Context) -> Result<CUfunction> {
-        let slots = self.slots.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(function) = slots.get(kernel).and_then(|slot| slot.function_in(context)) {
+        if let Some(function) = self.ready(kernel, context) {
             return Ok(function);
         }
-        drop(slots);
-        let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
-        let slot = Arc::clone(slots.entry(kernel.clone()).or_default());
-        drop(slots);
-
-        let _relaxed = RelaxedCapture::enter()?;
-        let mut loaded = slot.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let handle = match *loaded {
-            Some(handle) => handle,
-            None => *loaded.insert(self.compiler.build(kernel, |image| load(image, kernel.shared_bytes))?),
+        let (slot, _relaxed) = (self.slot(kernel), RelaxedCapture::enter()?);
+        let mut stage = slot.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        let load = |image: &[u8]| load(image, kernel.shared_bytes);
+        let loaded = match &*stage {
+            Stage::Missing => None,
+            Stage::Image(image) => load(image).ok(),
+            Stage::Loaded(handle) => Some(*handle),
         };
-        drop(loaded);
+        let handle = loaded.map_or_else(|| self.compiler.build(kernel, load), Ok)?;
+        *stage = Stage::Loaded(handle);
+        drop(stage);
         // SAFETY: a kernel in the table is never unloaded.
         let function = unsafe { bind(handle.0, kernel.shared_bytes)? };
         *slot.latest.write().unwrap_or_else(PoisonError::into_inner) = Some((context, Object(function)));
