@@ -1,5 +1,5 @@
-"""Times what the frameworks add on a GPU: PyTorch's functions with and without `enable()` on both sides of its
-limits, the calls that it hands back, and JAX arrays under `jit` beside tensors."""
+"""Times what the frameworks add on a GPU: PyTorch's functions with and without `enable()` on both sides of
+its limits, the calls that it hands back, and JAX arrays under `jit` beside tensors."""
 
 import multiprocessing
 import os

@@ -85,7 +85,7 @@ def test_the_default_cut_off_stops_growing_with_the_height(target, dtype, m, n):
     ],
 )
 def test_polar_factors_that_an_iteration_finds_beside_those_that_it_does_not(target, dtype, m, n):
-    """The first two take an even and an odd number of steps. One small value keeps the third from converging."""
+    """The first three converge. One small value keeps the fourth from that, and the fifth is not tried."""
     rng, k = np.random.default_rng(0), min(m, n)
     spectra = [
         np.full(k, 3),
