@@ -89,6 +89,25 @@ pub unsafe fn for_each_index<const PACKED: usize>(
     }
 }
 
+/// As [`for_each_index`] over the indices alone, with only the number of each slice.
+///
+/// # Safety
+/// The indices are valid host memory.
+#[inline(always)]
+pub unsafe fn for_each_slice(slices: &Slices, steps: Range<usize>, mut visit: impl FnMut(usize)) -> bool {
+    // No table or values are touched. These stand-ins get adjacent int64 indices the unrolled loop.
+    let positions = slices.positions().only([None, Some(0), Some(0)]);
+    let nowhere = Table { address: 0, stride: 8, distant: false };
+    // SAFETY: passed on from the caller.
+    unsafe {
+        for_each_index::<8>(slices, nowhere, &positions, steps, move |slice, _| {
+            if let Some((slice, _)) = slice {
+                visit(slice);
+            }
+        })
+    }
+}
+
 /// # Safety
 /// As for [`for_each_index`].
 #[inline(never)]
@@ -176,7 +195,8 @@ fn prefetch(_address: usize) {
 /// The indices and `info` are valid host memory.
 pub unsafe fn publish(slices: &Slices, known_good: bool, reporter: &Reporter) {
     let (mut position, mut count, mut first) = (0, 0i64, None);
-    if !known_good {
+    // SAFETY: passed on from the caller.
+    if !known_good && !unsafe { for_each_slice(slices, 0..slices.count, |_| ()) } {
         slices.positions().for_each(0..slices.count, |[index, _]| {
             // SAFETY: the walk stays inside the indices.
             if unsafe { resolve(slices, at(slices.indices.address, index)) }.is_none() {

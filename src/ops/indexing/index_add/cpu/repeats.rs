@@ -6,7 +6,7 @@ use super::overflow::IN_PLACE;
 use crate::cpu::filled;
 use crate::error::Result;
 use crate::ops::indexing::slices::Slices;
-use crate::ops::indexing::slices::cpu::{Table, for_each_index};
+use crate::ops::indexing::slices::cpu::for_each_slice;
 
 /// Slices share counters, which then stay in cache. At this load, chance seldom fills one.
 const INDICES_PER_COUNTER: usize = 8;
@@ -24,20 +24,15 @@ pub unsafe fn find(slices: &Slices, items: usize) -> Result<Vec<bool>> {
     }
     let mut counters = filled(per_item.div_ceil(INDICES_PER_COUNTER).next_power_of_two(), 0u8)?;
     let mask = counters.len() - 1;
-    // No table or values are touched. These stand-ins get adjacent int64 indices the unrolled loop.
-    let positions = slices.positions().only([None, Some(0), Some(0)]);
-    let nowhere = Table { address: 0, stride: 8, distant: false };
     for (item, repeats) in repeats.iter_mut().enumerate() {
         counters.fill(0);
         let fills_a_counter = |steps: Range<usize>| {
             let counts = counters.as_mut_ptr();
             // SAFETY: the walk stays inside the indices, and the mask leaves the number of a counter.
             unsafe {
-                for_each_index::<8>(slices, nowhere, &positions, steps, move |slice, _| {
-                    if let Some((slice, _)) = slice {
-                        let count = counts.add(slice & mask);
-                        *count = (*count).saturating_add(1);
-                    }
+                for_each_slice(slices, steps, move |slice| {
+                    let count = counts.add(slice & mask);
+                    *count = (*count).saturating_add(1);
                 })
             };
             usize::from(counters.iter().fold(0, |most, &count| most.max(count))) > IN_PLACE
