@@ -196,7 +196,7 @@ def calls(dtype, m, n):
         "svd": ([*factors, *map(like, factors)],),
         "polar_factor": ([a, batchla.polar_factor(a), like(a)], m == n),
         "inv": ([a, like(a)],),
-        "cholesky": ([batchla.cholesky(a @ a.mT.conj()), like(a)],),
+        "cholesky": ([np.tril(a) + 4 * np.eye(m, n, dtype=dtype), like(a)],),
         "slogdet": ([a, like(a[..., 0, 0])],),
     }
 

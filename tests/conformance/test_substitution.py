@@ -52,6 +52,14 @@ def test_each_solve(target, dtype, n, k):
     assert_accurate(solve_ratio(unit.mT, b, x.mT))
 
 
+@pytest.mark.slow_to_emulate
+@pytest.mark.parametrize("n", range(1, 20))
+def test_every_small_order_with_more_warps_than_its_triangle_needs(target, n):
+    _, definite, b = problem("float32", n, 2000, 2)
+    lower = family.factor_of(definite)
+    assert_accurate(solve_ratio(lower, b, solve_triangular(target, only(lower), b)[0]))
+
+
 @pytest.mark.parametrize(("dtype", "n", "k"), SHAPES[1:4:2])
 def test_any_layout_and_in_place(target, dtype, n, k):
     a, _, b = problem(dtype, n, k, 3)

@@ -1,5 +1,6 @@
 // The arithmetic that the product's kernels share. Types: Stored.
 #pragma once
+#include "arithmetic.cuh"
 #include "batch.cuh"
 
 #include "arguments.cuh"
@@ -11,11 +12,6 @@ using Real = RealOf<Stored>;
 // conj(a) b = conj(a conj(b)).
 INLINE T right_factor(const Arguments& args, Stored x) {
   return args.conjugate_a != args.conjugate_b ? conj(widen(x)) : widen(x);
-}
-
-template <class V>
-INLINE V plus_product(V sum, V x, V y) {
-  return minus_product(sum, -x, y);
 }
 
 // alpha sum + addend.

@@ -35,7 +35,7 @@ struct Strip {
           ? ceil_div(lesser<i64>(greater<i64>(args.columns() - left, 0), THREADS* COLUMNS), THREADS)
           : 0;
   // A tiny triangle has no work for most warps.
-  const bool helps = warp * WARP < N * N;
+  const bool helps = warp * WARP < Factors::MOVERS;
 
   INLINE Column column(int c) const { return args.column(matrix, c < count ? left + c * THREADS : 0); }
 

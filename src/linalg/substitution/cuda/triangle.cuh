@@ -50,6 +50,8 @@ struct Triangles {
   static_assert(MATRICES == 1 || BLOCK == WARP);
   // Neighbouring matrices start in different banks.
   static constexpr int PITCH = row_start(round_up(N, BAND)) + MATRICES / 2 * PACK;
+  // The lanes that share a row or a column on its way in or out. Threads from MOVERS on have no share.
+  static constexpr int LINE_LANES = N <= 8 ? 8 : N <= 16 ? 16 : WARP, MOVERS = N * (N < BAND ? N : greater(N, LINE_LANES));
 
   alignas(PACK_BYTES) T data[MATRICES * PITCH];
 
@@ -129,7 +131,7 @@ struct Triangles {
     };
     // A thread keeps its place in the lines, so that its addresses only grow.
     const auto walk_lines = [&](bool by_columns, i64 step, i64 line_step) {
-      constexpr int LANES = N <= 8 ? 8 : N <= 16 ? 16 : WARP, LINES = BLOCK / LANES;
+      constexpr int LANES = LINE_LANES, LINES = BLOCK / LANES;
       NO_UNROLL for (u32 inner = threadIdx.x % LANES; inner < N; inner += LANES) {
         i64 offset = inner * step + threadIdx.x / LANES * line_step;
         _Pragma("unroll (MATRICES > 2 ? 2 : 4)") for (u32 outer = threadIdx.x / LANES; outer < N; outer += LINES) {
