@@ -44,8 +44,18 @@ def workload(bench, row):
     def ours():
         return batchla.polar_factor(a, rotation=rotation, errors=row.errors)
 
+    def on_torch():
+        import torch
+
+        u, _, vh = torch.linalg.svd(a, full_matrices=False)
+        return u @ vh
+
     return bench.Workload(
-        ours, {}, accuracy, bench.floor_us(2 * a.nbytes), backward=bench.backward(batchla.polar_factor, a)
+        ours,
+        {} if rotation else {"torch": lambda: on_torch},
+        accuracy,
+        bench.floor_us(2 * a.nbytes),
+        backward=bench.backward(batchla.polar_factor, a),
     )
 
 

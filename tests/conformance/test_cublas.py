@@ -102,7 +102,10 @@ def test_a_ported_program_agrees_with_its_build_for_cublas(gpu, dtype, n, tmp_pa
     # cuBLAS's matinv stops at order 32.
     routines = ["getrf", "getri", *["matinv"] * (n <= 32)]
     assert ours.statuses == theirs.statuses | ({} if n <= 32 else {"matinv": 0})
-    for name in ("pivots", *(f"{routine}_info" for routine in routines)):
+    # After a zero pivot LAPACK goes on choosing, where cuBLAS may swap no more rows.
+    is_chosen = SOUND[:, None] | (np.arange(n) < theirs.getrf_info[SINGULAR])
+    assert_array_equal(ours.pivots[is_chosen.ravel()], theirs.pivots[is_chosen.ravel()])
+    for name in (f"{routine}_info" for routine in routines):
         assert_array_equal(getattr(ours, name), getattr(theirs, name), name)
     for name in ("lu", "x_n", "x_t", "x_c", *routines[1:]):
         assert_close(getattr(ours, name)[SOUND], getattr(theirs, name)[SOUND])

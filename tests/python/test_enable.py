@@ -129,7 +129,7 @@ def test_large_batches_of_small_matrices_are_served(call, device):
     is_lu = call in (CALLS["linalg_lu_factor_ex"], CALLS["linalg_lu_solve"])
     few = positive(1, 16 if is_lu or device == "cuda" else 3, device=device)
     with serving(device, always=False) as reached:
-        results = listed(call(few.expand(256 if is_lu else 16384, -1, -1)))
+        results = listed(call(few.expand(256 if is_lu and device == "cpu" else 16384, -1, -1)))
     assert_close([x[-1:] for x in results], listed(call(few)), 1e-10)
     assert reached
 
@@ -146,14 +146,16 @@ def test_the_cpu_keeps_a_few_matrices(call):
     [
         ("linalg_inv_ex", (4, 4), (), True),
         ("linalg_inv_ex", (4, 512, 512), (), True),
-        ("linalg_inv_ex", (1, 1024, 1024), (), False),
+        ("linalg_inv_ex", (1, 2048, 2048), (), False),
+        ("linalg_lu_factor_ex", (256, 8, 8), (), False),
         ("linalg_inv_ex", (3,), (), False),
         ("_linalg_svd", (1 << 20, 32), (), True),
-        ("_linalg_svd", (8, 512, 512), (), False),
-        ("linalg_qr", (4096, 64), (), False),
+        ("_linalg_svd", (8, 1024, 1024), (), False),
+        ("linalg_qr", (1024, 1024), (), False),
         ("linalg_solve_triangular", (64, 6, 6), (64, 6, 1), False),
         ("linalg_solve_triangular", (3, 3), (3, 1 << 22), True),
-        ("linalg_cholesky_ex", (512, 256, 256), (), False),
+        ("linalg_cholesky_ex", (512, 256, 256), (), True),
+        ("linalg_cholesky_ex", (256, 256), (), False),
         ("bmm", (1 << 20, 8, 8), (1 << 20, 8, 8), True),
         ("bmm", (65536, 32, 32), (65536, 32, 1), True),
         ("bmm", (65536, 32, 32), (65536, 32, 32), False),

@@ -81,6 +81,20 @@ INVARIANTS = {
 }
 
 
+def of_lu(p, lower, upper):
+    return [p @ lower @ upper if p.numel() else lower @ upper]
+
+
+def of_packed_lu(lu, pivots, *info):
+    return [*of_lu(*torch.lu_unpack(lu, pivots)), *info]
+
+
+#: What does not depend on the choice of pivots. For complex matrices, cuBLAS's is not LAPACK's.
+PIVOT_INVARIANTS = {"linalg.lu": of_lu} | dict.fromkeys(
+    ["linalg.lu_factor", "linalg.lu_factor_ex", "lu"], of_packed_lu
+)
+
+
 def noise(like):
     generator = torch.Generator().manual_seed(like.numel())
     return torch.randn(like.shape, dtype=like.dtype, generator=generator).to(like.device)
@@ -92,7 +106,9 @@ def is_variable(x):
 
 class Trial:
     def __init__(self, name, sample):
-        self.op, self.invariants = op_infos()[name], INVARIANTS.get(name, lambda *results: results)
+        has_other_pivots = sample.input.is_cuda and sample.input.is_complex()
+        invariants = INVARIANTS | (PIVOT_INVARIANTS if has_other_pivots else {})
+        self.op, self.invariants = op_infos()[name], invariants.get(name, lambda *results: results)
         self.arguments, self.keywords, self.note = (
             [sample.input, *sample.args],
             sample.kwargs,

@@ -40,6 +40,7 @@ _interpreters = _optional("_C._functorch.get_interpreter_stack", lambda: None)
 _below_autograd = _optional("_C._AutoDispatchBelowAutograd")
 _AFTER_AUTOGRAD = _optional("_C._after_autograd_keyset")
 _register_builtin = _optional("jit._builtins._register_builtin", lambda function, name: None)
+_set_conj = _optional("_C._set_conj")
 
 CAN_GO_ROUND = not _missing
 CAN_REDISPATCH = _below_autograd is not None and _AFTER_AUTOGRAD is not None
@@ -48,6 +49,12 @@ is_deterministic = _optional("_C._get_deterministic_algorithms", torch.are_deter
 current_device = _optional("_C._cuda_getDevice", torch.cuda.current_device)
 #: The public way builds a Stream object, which costs as much as our launch.
 current_stream = _optional("_C._cuda_getCurrentRawStream", lambda i: torch.cuda.current_stream(i).cuda_stream)
+
+
+def conjugate_lazily(x: Any) -> None:
+    """Keeps the values of `x`, which becomes a conjugate view of its memory."""
+    if _set_conj is not None:
+        _set_conj(x.conj_physical_(), True)
 
 
 def _is_before_dispatch() -> bool:

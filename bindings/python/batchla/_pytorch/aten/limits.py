@@ -48,14 +48,19 @@ def _small_products(items: int, terms: int) -> Test:
     return test
 
 
-_ELIMINATION_ON_GPU = _within(_Sizes(256), _Sizes(1024, items=4))
 _SMALL_ON_CPU = _within(_Sizes(32, items=256))
+_POSITIVE_ON_CPU = _within(_Sizes(32, items=1024))
 
-INVERSE: Limits = {"cuda": _ELIMINATION_ON_GPU, "cpu": _SMALL_ON_CPU}
-LU: Limits = {"cuda": _ELIMINATION_ON_GPU, "cpu": _within(_Sizes(32, shortest=16, items=256))}
-CHOLESKY: Limits = {"cuda": _within(_Sizes(128)), "cpu": _within(_Sizes(32, items=1024))}
+INVERSE: Limits = {"cuda": _within(_Sizes(1024)), "cpu": _SMALL_ON_CPU}
+LU: Limits = {
+    "cuda": _within(_Sizes(1024, shortest=32), _Sizes(31, entries=2**19)),
+    "cpu": _within(_Sizes(32, shortest=16, items=256)),
+}
+CHOLESKY: Limits = {"cuda": _within(_Sizes(1024, items=4)), "cpu": _POSITIVE_ON_CPU}
+CHOLESKY_SOLVE: Limits = {"cuda": _within(_Sizes(128)), "cpu": _POSITIVE_ON_CPU}
 SUBSTITUTION: Limits = {"cuda": _within(_Sizes(128, entries=2**22)), "cpu": _within(_Sizes(8, items=8192))}
-HOUSEHOLDER: Limits = {"cuda": _within(_Sizes(128, items=2), side=min), "cpu": _SMALL_ON_CPU}
-JACOBI: Limits = {"cuda": _within(_Sizes(256), side=min), "cpu": _SMALL_ON_CPU}
-HERMITIAN: Limits = {"cuda": _within(_Sizes(128, items=2)), "cpu": _SMALL_ON_CPU}
+QR: Limits = {"cuda": _within(_Sizes(256), _Sizes(1024, items=4), side=min), "cpu": _SMALL_ON_CPU}
+LSTSQ: Limits = {"cuda": _within(_Sizes(128, items=2), _Sizes(256, items=4), side=min), "cpu": _SMALL_ON_CPU}
+SVD: Limits = {"cuda": _within(_Sizes(512), side=min), "cpu": _SMALL_ON_CPU}
+HERMITIAN: Limits = {"cuda": _within(_Sizes(256)), "cpu": _SMALL_ON_CPU}
 PRODUCTS: Limits = {"cuda": _small_products(16384, 16**3), "cpu": _small_products(4096, 16**3)}

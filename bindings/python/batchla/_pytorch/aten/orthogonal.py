@@ -4,6 +4,7 @@ on the last two, with its own cut-offs."""
 import torch
 
 from ..._function import Function
+from .. import private
 from . import work
 from .work import Layout, Tensor, Work, absent, by_columns, by_rows
 
@@ -68,17 +69,20 @@ def svd(
     if driver is not None or not work.are_matrices(A):
         return None
     *batch, m, n = A.shape
-    k = min(m, n)
+    # cuSOLVER gives V, where LAPACK gives Vh.
+    k, holds_v = min(m, n), A.is_cuda
 
     def fill(u: Tensor, s: Tensor, vh: Tensor) -> bool:
         call = (_SVD, (A,), (full_matrices,), u, s, vh) if compute_uv else (_SVDVALS, (A,), (), s)
-        return work.stands(work.run(*call)[-1], may_wait=True)
+        stands = work.stands(work.run(*call)[-1], may_wait=True)
+        if stands and compute_uv and holds_v and A.is_complex():
+            private.conjugate_lazily(vh)
+        return stands
 
     left = right = absent(A.dtype)
     if compute_uv:
         left = by_columns((*batch, m, m if full_matrices else k), A.dtype)
-        # cuSOLVER gives V, where LAPACK gives Vh.
-        right = (by_rows if A.is_cuda else by_columns)((*batch, n if full_matrices else k, n), A.dtype)
+        right = (by_rows if holds_v else by_columns)((*batch, n if full_matrices else k, n), A.dtype)
     return Work((left, by_rows((*batch, k), A.dtype.to_real()), right), fill)
 
 

@@ -25,14 +25,14 @@ SERVED = (
     Served("linalg_lu_solve", ("default", "out"), elimination.lu_solve, limits.LU, (0, 2)),
     Served("linalg_cholesky_ex", ("default", "L"), triangles.cholesky_ex, limits.CHOLESKY),
     Served("cholesky", ("default",), triangles.cholesky, limits.CHOLESKY),
-    Served("_cholesky_solve_helper", ("default",), triangles.cholesky_solve, limits.CHOLESKY, (1, 0)),
-    Served("cholesky_inverse", ("out",), triangles.cholesky_inverse, limits.CHOLESKY),
+    Served("_cholesky_solve_helper", ("default",), triangles.cholesky_solve, limits.CHOLESKY_SOLVE, (1, 0)),
+    Served("cholesky_inverse", ("out",), triangles.cholesky_inverse, limits.CHOLESKY_SOLVE),
     Served(
         "linalg_solve_triangular", ("default", "out"), triangles.solve_triangular, limits.SUBSTITUTION, (0, 1)
     ),
     Served("triangular_solve", ("default", "X"), triangles.triangular_solve, limits.SUBSTITUTION, (1, 0)),
-    Served("linalg_qr", ("default", "out"), orthogonal.qr, limits.HOUSEHOLDER),
-    Served("linalg_lstsq", ("out",), orthogonal.lstsq, limits.HOUSEHOLDER),
-    Served("_linalg_svd", ("default", "U"), orthogonal.svd, limits.JACOBI),
+    Served("linalg_qr", ("default", "out"), orthogonal.qr, limits.QR),
+    Served("linalg_lstsq", ("out",), orthogonal.lstsq, limits.LSTSQ),
+    Served("_linalg_svd", ("default", "U"), orthogonal.svd, limits.SVD),
     Served("_linalg_eigh", ("default", "eigenvalues"), orthogonal.eigh, limits.HERMITIAN),
 )
