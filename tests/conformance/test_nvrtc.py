@@ -4,6 +4,7 @@ so the plans are the ones that those GPUs get."""
 import pytest
 
 from cases import CASES
+from reliability import under_nvrtc
 from support import run_python
 from support.driver import EMULATED_GPUS
 
@@ -34,6 +35,31 @@ def test_nvrtc_compiles_the_fused_gradients(gpu, tmp_path):
         gpu, tmp_path, "from support import gradients; gradients.load_kernels(target)"
     )
     assert all(f"-arch {gpu}".encode() in image for image in images)
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize(
+    "statement",
+    [
+        pytest.param(
+            "from support import inverse; inverse.load_kernels(target, [('float32', 225)])", id="blocked"
+        ),
+        pytest.param(
+            "from support import gradients; gradients.load_kernels(target)",
+            id="gradients",
+            marks=pytest.mark.sweep,
+        ),
+        *(
+            pytest.param(
+                f"from cases.{name} import CASE; CASE.load_kernels(target)", id=name, marks=pytest.mark.sweep
+            )
+            for name in CASES
+        ),
+    ],
+)
+def test_an_old_nvrtc_compiles(statement, tmp_path):
+    """PyTorch's wheels for CUDA 12.1 bring this one, whose C++ differs."""
+    compile_with_nvrtc("sm_90", tmp_path, statement, path=str(under_nvrtc.install("12.1")))
 
 
 @pytest.mark.emulator

@@ -68,6 +68,22 @@ class Fragments {
     }
   }
 
+  // These two cannot be lambdas, in which NVRTC 12.1 checks the branch that is not taken.
+  static INLINE void put(Sum (&parts)[PARTS][4], int e, T x) {
+    if constexpr (IS_COMPLEX<T>) {
+      parts[0][e] = x.re;
+      parts[1][e] = x.im;
+    } else {
+      parts[0][e] = x;
+    }
+  }
+
+  static INLINE T get(const Sum (&parts)[PARTS][4], int e) {
+    T sum = from_real<T>(parts[0][e]);
+    if constexpr (IS_COMPLEX<T>) sum.im = parts[1][e];
+    return sum;
+  }
+
  public:
   // Adds left(i, k) right(k, j), for k under DEPTH and j under COUNT.
   template <int DEPTH, int COUNT = COLUMNS, class Left, class Right>
@@ -96,25 +112,13 @@ class Fragments {
   // Sets each sum to entry(i, j).
   template <class Entry>
   INLINE void start(Entry entry) {
-    each_place(*this, [&](int i, int j, auto& parts, int e) {
-      const T x = entry(i, j);
-      if constexpr (IS_COMPLEX<T>) {
-        parts[0][e] = x.re;
-        parts[1][e] = x.im;
-      } else {
-        parts[0][e] = x;
-      }
-    });
+    each_place(*this, [&](int i, int j, auto& parts, int e) { put(parts, e, entry(i, j)); });
   }
 
   // Calls body(i, j, sum) on this lane's entries, of the first `COUNT` columns.
   template <int COUNT = COLUMNS, class Body>
   INLINE void each(Body body) const {
-    each_place<COUNT>(*this, [&](int i, int j, auto& parts, int e) {
-      T sum = from_real<T>(parts[0][e]);
-      if constexpr (IS_COMPLEX<T>) sum.im = parts[1][e];
-      body(i, j, sum);
-    });
+    each_place<COUNT>(*this, [&](int i, int j, auto& parts, int e) { body(i, j, get(parts, e)); });
   }
 
   // Drops the first 8 columns, and moves the others to the left.
