@@ -21,7 +21,7 @@ def orders(operation: str, dtype: str) -> list[Case]:
     """Batches that fill the GPU."""
 
     def count(n: int) -> int:
-        if operation != "svd":
+        if operation not in ("eigh", "svd"):
             return min(1 << 22, (1 << 26) // n**2)
         return max(528, min(1 << 21, (1 << 23) // n**2))
 
@@ -29,16 +29,14 @@ def orders(operation: str, dtype: str) -> list[Case]:
 
 
 SERIES = [
-    *(orders(operation, dtype) for operation in ("inv", "solve", "svd") for dtype in ("f32", "f64")),
+    *(
+        orders(operation, dtype)
+        for operation in ("inv", "solve", "cholesky", "qr", "eigh", "svd")
+        for dtype in ("f32", "f64")
+    ),
     # From cuSOLVER to our own kernels, and from one part to two.
     [Case(f"inv/f32/{count}x2048x2048") for count in (2, 3)],
     [Case(f"inv/f32/{count}x256x256") for count in (1000, 1040)],
-    *(
-        [Case(f"svd/{dtype}/{count}x{n}x{n}") for count in (few, few + 1)]
-        for dtype, n, few in [("f32", 160, 1), ("f32", 256, 4), ("f64", 160, 1), ("f64", 256, 3)]
-    ),
-    # From one matrix at a time to a batch, within cuSOLVER.
-    [Case(f"svd/f32/{count}x512x512") for count in (5, 6)],
     # On an H100, from a direct search to a staged one.
     *([Case(f"searchsorted/f32/1x{n}x{keys}") for keys in (405_000, 406_000)] for n in (256, 32768, 1 << 20)),
 ]
