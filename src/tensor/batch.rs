@@ -31,6 +31,11 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// Whether a column's entries lie closer together than a row's.
+    pub fn runs_down_columns(&self) -> bool {
+        self.row_stride.unsigned_abs() < self.column_stride.unsigned_abs()
+    }
+
     pub fn transposed(self) -> Self {
         Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
     }

@@ -1,6 +1,9 @@
 //! A fused gradient that takes a square result and its cotangent, and gives a matrix of the same order.
 
+use std::ops::Range;
+
 use super::{float, is_on_host, too_large};
+use crate::cpu::for_each_range;
 use crate::cuda::{Kernel, Queue, mirror};
 use crate::error::Result;
 use crate::spec::Call;
@@ -38,6 +41,18 @@ impl Squares {
 
     pub fn is_empty(&self) -> bool {
         self.n == 0 || self.batch.count == 0
+    }
+
+    /// Shares the items among the CPU's threads.
+    ///
+    /// # Safety
+    /// The operands describe valid host memory, and `out` overlaps nothing. `task` writes only its own items.
+    pub unsafe fn run_on_cpu(&self, task: unsafe fn(&Self, Range<usize>) -> Result<()>) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: passed on from the caller; each range of items goes to one thread.
+        for_each_range(self.batch.count, 2 * self.n.pow(3), |items, _| unsafe { task(self, items) })
     }
 
     /// Gives the kernel `T` and `N`. A block of it takes so many items.

@@ -1,7 +1,9 @@
 //! The levels of a tall QR, and each one's geometry.
 
 use super::Arguments;
-use crate::cuda::{Headers, Kernel, PACK_BYTES, Source, WARP, headers, members, source, tuned};
+use crate::cuda::{
+    Headers, Kernel, PACK_BYTES, SCRATCH_BYTES, Source, WARP, headers, members, source, tuned,
+};
 use crate::linalg;
 use crate::linalg::registers::{resident, words};
 use crate::tensor::Float;
@@ -47,7 +49,7 @@ pub fn levels(float: Float, m: usize, n: usize) -> Vec<Level> {
         let staged = (STAGED_BYTES / reflector).clamp(1, lanes) * reflector;
         let piece = lanes * (slots.min(32 / size) * groups + (WARP / lanes).max(1)) * size;
         let sums = 2 * (threads / lanes.max(WARP) + 1) * lanes * size;
-        let shared = members(&[columns.max(staged).max(piece), sums, WARP * size_of::<u64>()]);
+        let shared = members(&[columns.max(staged).max(piece), sums, SCRATCH_BYTES]);
         let kernel = |source| {
             let kernel = Kernel::new(source, threads, shared)
                 .with_policy("ChunkLayout", [("COLUMNS", n), ("LANES", lanes), ("SLOTS", slots)]);

@@ -2,7 +2,7 @@
 
 use super::registers::resident;
 use crate::cuda::{Kernel, Limits, PACK_BYTES, Source, WARP, tuned};
-use crate::tensor::{Float, Operand};
+use crate::tensor::Float;
 
 /// A line of a padded matrix has a multiple of this many entries.
 const PADDED_TO: usize = 8;
@@ -14,11 +14,6 @@ const LEAST_DEPTH: usize = 8;
 /// The distance between the lines of a padded `Window`.
 pub fn pitch(length: usize) -> usize {
     length.next_multiple_of(PADDED_TO)
-}
-
-/// Whether a column's entries lie closer together than a row's.
-pub fn lies_by_columns(operand: &Operand) -> bool {
-    operand.row_stride.unsigned_abs() < operand.column_stride.unsigned_abs()
 }
 
 /// The policy `ProductLayout`, and the block that it is for.

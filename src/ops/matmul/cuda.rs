@@ -85,10 +85,6 @@ pub fn enqueue(job: &Matmul, queue: &mut Queue) -> Result<()> {
     unsafe { queue.launch(&kernel.with_type("Stored", job.float.cuda_name()), blocks, &arguments) }
 }
 
-fn runs_down_columns(operand: &Operand) -> bool {
-    operand.row_stride.unsigned_abs() < operand.column_stride.unsigned_abs()
-}
-
 /// How `whole.cu` holds one operand: its `Copy`.
 #[derive(Clone, Copy)]
 struct Held {
@@ -101,7 +97,7 @@ impl Held {
     fn new(operand: &Operand, rows: usize, columns: usize) -> Self {
         let is_shared = operand.batch_strides.iter().all(|&stride| stride == 0);
         let form = if is_shared { FORM_SHARED } else { 0 };
-        if rows > 1 && columns > 1 && runs_down_columns(operand) {
+        if rows > 1 && columns > 1 && operand.runs_down_columns() {
             Self { form: form | FORM_TRANSPOSED, lines: columns, length: rows }
         } else {
             Self { form, lines: rows, length: columns }
@@ -190,7 +186,7 @@ fn thin(job: &Matmul, limits: Limits) -> Launch {
     const THREADS: usize = 256;
     let Matmul { float, m, k, n, .. } = *job;
     // Lanes that share a sum read along it, which suits only some layouts of the larger factor.
-    let lies_across = if m >= n { runs_down_columns(&job.a) } else { !runs_down_columns(&job.b) };
+    let lies_across = if m >= n { job.a.runs_down_columns() } else { !job.b.runs_down_columns() };
     let lanes = match k {
         ..32 => 1,
         _ if lies_across && m.max(n) > WHOLE_UP_TO => 4,
@@ -217,7 +213,7 @@ fn tiled(job: &Matmul, limits: Limits) -> Launch {
     let tiling = Tiling::square(job.float);
     let kernel = tiling
         .kernel(&TILED, tiling.result_bytes(), limits)
-        .with("A_BY_COLUMNS", runs_down_columns(&job.a).into())
-        .with("B_BY_COLUMNS", runs_down_columns(&job.b).into());
+        .with("A_BY_COLUMNS", job.a.runs_down_columns().into())
+        .with("B_BY_COLUMNS", job.b.runs_down_columns().into());
     (kernel, job.batch.count * job.m.div_ceil(tiling.rows) * job.n.div_ceil(tiling.columns))
 }

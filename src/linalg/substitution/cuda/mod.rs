@@ -222,8 +222,7 @@ pub fn enqueue(system: &System, items: Range<usize>, queue: &mut Queue) -> Resul
                 product::Tiling::strip(float, columns, matrices, limits),
                 system.forward.or(system.backward),
             );
-            let by_columns =
-                product::lies_by_columns(&pooled.a) != first_pass.is_some_and(|pass| pass.transposed);
+            let by_columns = pooled.a.runs_down_columns() != first_pass.is_some_and(|pass| pass.transposed);
             let (kernel, width) =
                 (tiling.sweeping(&BLOCKED, limits).with("BY_COLUMNS", by_columns.into()), tiling.columns);
             let is_unit = first_pass.is_some_and(|pass| pass.unit);

@@ -90,10 +90,6 @@ impl<T: Scalar> Triangle<T> {
     }
 }
 
-fn runs_down_columns(operand: &Operand) -> bool {
-    operand.row_stride.unsigned_abs() < operand.column_stride.unsigned_abs()
-}
-
 pub struct Solver<'a, S: Stored> {
     items: &'a Items<'a, S>,
     par: Par,
@@ -115,7 +111,7 @@ impl<'a, S: Stored<Computed = T>, T: Scalar> Solver<'a, S> {
             items,
             par,
             // faer factors quickly only by columns.
-            l: Triangle::new(n, task.factors() || runs_down_columns(&items.a))?,
+            l: Triangle::new(n, task.factors() || items.a.runs_down_columns())?,
             verdict: Info::OK,
             held: None,
             x: filled(n * right_sides.min(STRIP), T::zero())?,
@@ -140,7 +136,7 @@ impl<'a, S: Stored<Computed = T>, T: Scalar> Solver<'a, S> {
             #[inline(always)]
             || {
                 let mut spoiled = 0u32;
-                l.for_each(runs_down_columns(&items.a), |x, i, j| {
+                l.for_each(items.a.runs_down_columns(), |x, i, j| {
                     // SAFETY: passed on from the caller, and the matrix has this entry.
                     *x = unsafe { a.get(i, j) };
                     spoiled |= u32::from(!x.finite());
@@ -169,7 +165,7 @@ impl<'a, S: Stored<Computed = T>, T: Scalar> Solver<'a, S> {
     /// The tensors are valid, and no other thread is using the item.
     unsafe fn write_factor(&mut self, item: usize) {
         let (items, n) = (self.items, self.items.job.n);
-        let (out, by_columns) = (items.matrix(&items.out, item), runs_down_columns(&items.out));
+        let (out, by_columns) = (items.matrix(&items.out, item), items.out.runs_down_columns());
         // SAFETY: passed on from the caller, and `out` is n × n.
         unsafe {
             self.read_or_factor(item);
@@ -217,7 +213,7 @@ impl<'a, S: Stored<Computed = T>, T: Scalar> Solver<'a, S> {
     /// As for [`Self::solve`], and b has a column.
     unsafe fn solve_in_place(&mut self, item: usize) -> bool {
         let Self { items, ref mut x, column: ref mut diagonal, .. } = *self;
-        let by_columns = runs_down_columns(&items.a);
+        let by_columns = items.a.runs_down_columns();
         if items.job.task.factors()
             || if by_columns { items.a.row_stride } else { items.a.column_stride } != 1
         {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cpu::lanes::{Divisors, groups, lanes};
-use crate::cpu::{self, Real, Scalar, Stored};
+use crate::cpu::{Real, Scalar, Stored};
 use crate::error::Result;
 use crate::linalg::chain::Squares;
 use crate::linalg::chain::cpu::{Matrices, dispatch_computed};
@@ -12,11 +12,10 @@ use crate::linalg::chain::cpu::{Matrices, dispatch_computed};
 pub const LANES_UP_TO: usize = 8;
 
 /// # Safety
-/// The operands describe valid host memory. `out` is not empty, and overlaps nothing.
+/// The operands describe valid host memory. `out` overlaps nothing.
 pub unsafe fn run(vjp: &Squares) -> Result<()> {
-    let task = dispatch_computed!(vjp.float, T => across_lanes::<T>);
-    // SAFETY: passed on from the caller; each range of items goes to one thread.
-    cpu::for_each_range(vjp.batch.count, 2 * vjp.n.pow(3), |items, _| unsafe { task(vjp, items) })
+    // SAFETY: passed on from the caller.
+    unsafe { vjp.run_on_cpu(dispatch_computed!(vjp.float, T => across_lanes::<T>)) }
 }
 
 /// # Safety

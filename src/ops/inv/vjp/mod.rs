@@ -23,7 +23,7 @@ impl InvVjp {
 impl Operation for InvVjp {
     unsafe fn run_on_cpu(&self, _: &Reporter) -> Result<()> {
         // SAFETY: passed on from the caller.
-        if self.0.is_empty() { Ok(()) } else { unsafe { cpu::run(&self.0) } }
+        unsafe { cpu::run(&self.0) }
     }
 
     fn enqueue(&self, queue: &mut Queue) -> Result<()> {

@@ -4,10 +4,10 @@ use super::flags;
 use super::stages::StagedArguments;
 use super::vendor::Cusolver;
 use super::workspace::Maker;
-use crate::cuda::{Headers, Kernel, Limits, Queue, Source, WARP, headers, source, tuned};
+use crate::cuda::{Headers, Kernel, Limits, Queue, SCRATCH_BYTES, Source, WARP, headers, source, tuned};
 use crate::error::Result;
 use crate::linalg::elimination::{Job, PROBES, Task};
-use crate::linalg::product::{Tiling, lies_by_columns, pitch};
+use crate::linalg::product::{Tiling, pitch};
 use crate::linalg::substitution::cuda::WORKSPACE_CAP;
 use crate::linalg::workspace::Parts;
 use crate::tensor::{Float, Operand, Shape};
@@ -88,7 +88,7 @@ pub fn copy(job: &Job, to: Float) -> Stage {
 
 pub fn equilibrate(job: &Job) -> Stage {
     let float = job.float.computed();
-    Stage::new(Kernel::new(&EQUILIBRATE, 2 * THREADS, WARP * size_of::<u64>()), float, float, 1)
+    Stage::new(Kernel::new(&EQUILIBRATE, 2 * THREADS, SCRATCH_BYTES), float, float, 1)
 }
 
 pub fn probe(job: &Job) -> Stage {
@@ -104,7 +104,7 @@ pub fn inspect(factored: &Job) -> Stage {
 /// For this many columns of each of a part's items. `a` is the factors as the kernel takes them.
 pub fn solve(factored: &Job, columns: usize, parts: Parts, a: &Operand, flags: i32, limits: Limits) -> Stage {
     let tiling = Tiling::strip(factored.float, columns, parts.length, limits);
-    let (by_columns, is_unmoved) = (lies_by_columns(a), flags & flags::UNMOVED != 0);
+    let (by_columns, is_unmoved) = (a.runs_down_columns(), flags & flags::UNMOVED != 0);
     let strips = if factored.rows == 0 { 0 } else { columns.div_ceil(tiling.columns) };
     let inverts = factored.task == Task::Invert;
     let kernel = tiling.sweeping(&SOLVE, limits).with("BY_COLUMNS", by_columns.into());
