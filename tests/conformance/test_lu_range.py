@@ -8,7 +8,7 @@ from batchla._abi import INFO_OVERFLOW
 from support import hard, matrices
 from support.accuracy import precise, same_bits
 from support.inverse import INV, invert
-from support.lu import SOLVE, det, lu_factor, lu_solve, slogdet, solve
+from support.lu import SOLVE, det, lu_factor, lu_inv, lu_solve, slogdet, solve
 from support.matrices import beside_identity
 from support.sizes import PATHS, VENDOR_ORDER
 
@@ -173,6 +173,20 @@ def test_a_solution_whose_substitution_would_overflow(target, dtype, n):
         assert_array_equal(info, 0)
         assert_allclose(precise(got), np.broadcast_to(x, got.shape), rtol=4 * matrices.eps(dtype))
     assert_allclose(precise(in_place.read()), x, rtol=4 * matrices.eps(dtype))
+
+
+@on_each_path
+def test_a_solution_far_out_of_range_is_not_scaled_away_to_zero(target, dtype, n):
+    """Its right-hand side underflows before the substitution ceases to overflow."""
+    big = power(dtype, 0.98)
+    a = beside_identity([[1 / big, big, 0], [0, 1 / big, big], [0, 0, 1]], n, dtype)
+    b, pivots = np.eye(n, 3, dtype=dtype), np.arange(1, n + 1, dtype=np.int32)
+    for sides in (b, b[:, 2:], np.stack([b, b])):
+        for x, info in (solve(target, a, sides), lu_solve(target, a, pivots, sides)):
+            assert np.isnan(precise(x)).all()
+            assert (info == (0, INFO_OVERFLOW)).all()
+    x, info = lu_inv(target, a, pivots)
+    assert (np.isnan(precise(x)).all(), tuple(info)) == (True, (0, INFO_OVERFLOW))
 
 
 def test_a_quotient_near_the_largest_value(target):

@@ -139,8 +139,20 @@ struct Solver {
       }
       if (!__any_sync(ALL_LANES, again)) break;
     }
+    if (retried) spoil_lost_columns(x, shifts);
     if (scaled || retried) scale(x, [&](int, int c) { return shifts[c]; });
     return ~spoiled;
+  }
+
+  // Those that are finite only because their shifts made them underflow.
+  INLINE void spoil_lost_columns(T (&x)[SLOTS][RIGHT_SIDES], const int (&shifts)[RIGHT_SIDES]) const {
+    u32 kept = 0;
+    UNROLL for (int e = 0; e < SLOTS * RIGHT_SIDES; ++e) {
+      const int r = e / RIGHT_SIDES, c = e % RIGHT_SIDES;
+      kept |= u32(shifts[c] == first_shift(scaled) || (has_row(r) && !is_negligible(x[r][c]))) << c;
+    }
+    kept = group_reduce<LANES>(kept, [](u32 own, u32 other) { return own | other; });
+    UNROLL for (int c = 0; c < RIGHT_SIDES; ++c) x[0][c] = kept >> c & 1 ? x[0][c] : not_a_number<T>();
   }
 
   template <int WIDTH, class Exponent>

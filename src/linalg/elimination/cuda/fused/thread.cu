@@ -156,6 +156,8 @@ struct ThreadLu {
       UNROLL for (int i = 0; i < M; ++i) x_finite &= is_finite(x[i]);
       if (x_finite || !b_finite || shift == RETRIES * SHIFT) break;
     }
+    bool is_lost = shift > first_shift(scaled);
+    UNROLL for (int i = 0; i < M; ++i) is_lost &= is_negligible(x[i]);
     if (shift) {
       UNROLL for (int i = 0; i < M; ++i) x[i] = times_power_of_two(x[i], shift);
     }
@@ -163,7 +165,7 @@ struct ThreadLu {
       UNROLL for (int i = 0; i < M; ++i) x_finite &= is_representable(x[i]);
     }
     write_column(column, x);
-    return b_finite && !x_finite;
+    return b_finite && (!x_finite || is_lost);
   }
 
   INLINE void write(Stored* mine) {

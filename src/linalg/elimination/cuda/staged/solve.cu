@@ -31,9 +31,8 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
 
   INLINE int original(int i) const { return order ? order[i] : i; }
 
-  INLINE int shift(i64 c) const {
-    return (retries >> 4 * (c - first) & 15) * SHIFT + first_shift(scaled && !INVERTS);
-  }
+  INLINE int retries_of(i64 c) const { return retries >> 4 * (c - first) & 15; }
+  INLINE int shift(i64 c) const { return retries_of(c) * SHIFT + first_shift(scaled && !INVERTS); }
 
   // Calls body(i, c) on this lane's entries of the warp's columns.
   template <class Body>
@@ -117,6 +116,10 @@ struct Strip : Sweeps<T, ProductLayout, !ADJOINT, ADJOINT, BY_COLUMNS> {
   // Undoes the scaling. Leaves the inverse's norm, or the worst `Outcome` of a solve, in the item's outcome,
   // and what the probes say in the matrix's summary.
   INLINE void judge() const {
+    NO_UNROLL for (i64 c = first; c < end && retries; ++c) {
+      const bool is_lost = retries_of(c) && !in_any_row([&](int i) { return !is_negligible(*work.at(i, c)); });
+      if (is_lost && lane == 0) *work.at(0, c) = not_a_number<T>();
+    }
     const Equilibration exponents = args.equilibration();
     rescale([&](int i, i64 c) {
       return shift(c) + (scaled && INVERTS ? exponents[c].column + exponents[original(i)].row : 0);
