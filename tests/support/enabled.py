@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import batchla
+from batchla._function import FailedError
 from batchla._pytorch.aten import work
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -18,8 +19,12 @@ def serving(device, always=True):
     """Enables batchla, and gives a list that collects the names of the operations that the library runs."""
     names, run = [], work.run
 
-    def recorded(function, *arguments):
-        result = run(function, *arguments)
+    def recorded(function, *arguments, **keywords):
+        try:
+            result = run(function, *arguments, **keywords)
+        except FailedError:
+            names.append(function.operation.name)
+            raise
         names.append(function.operation.name)
         return result
 

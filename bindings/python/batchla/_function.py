@@ -17,6 +17,14 @@ KEPT_PLANS = 256
 _every_cache: list[dict[Hashable, _native.Plan]] = []
 
 
+class FailedError(Exception):
+    """Under the policy `WAIT`, an item's `info` is not zero."""
+
+
+def _any_failure(position: int, arrays: tuple[Array, ...]) -> Exception | None:
+    return FailedError() if arrays[position].any() else None
+
+
 def forget_plans() -> None:
     for plans in _every_cache:
         plans.clear()
@@ -110,6 +118,8 @@ class Function:
             then = _plans.make(operation, framework, arrays, options, "ignore", lambda _: None)
             options = (*options, True)
         explain = functools.partial(self._explain, framework, options)
+        if policy == _plans.WAIT and operation.info:
+            explain = functools.partial(_any_failure, operation.info.position)
         plan = _plans.make(operation, framework, arrays, options, policy, explain, then)
         if len(self.plans) >= KEPT_PLANS:
             for oldest in list(self.plans)[: KEPT_PLANS // 4]:

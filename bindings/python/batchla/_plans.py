@@ -15,6 +15,8 @@ _native.bind(_abi.address_of, _abi.succeed)
 
 #: The policy that "raise" becomes under a graph capture. The native module has the same words.
 _RAISE_LATER = "raise at a later call"
+#: A policy for callers with errors of their own. It waits as "raise" does, but tells only of its own call.
+WAIT = "wait"
 
 
 class Raising(NamedTuple):
@@ -85,11 +87,10 @@ def make(
     plan = create(operation, device, tensors, options, framework.adapt)
     _abi.succeed(_abi.plan_describe(plan, traits := _abi.PlanTraits()))
     size, record, monitor, raising = traits.workspace_size, _deferred.record(device), 0, None
-    if policy == "raise" and traits.can_fail:
+    if policy in ("raise", WAIT) and traits.can_fail:
         borrowing = record.idle, functools.partial(Monitor, device)
-        raising = Raising(
-            handle(device).value, *borrowing, explain, record.replays.address, record.take_replays
-        )
+        explain_replay = record.take_replays if policy == "raise" else lambda: None
+        raising = Raising(handle(device).value, *borrowing, explain, record.replays.address, explain_replay)
     elif policy in ("defer", _RAISE_LATER):
         _deferred.fed_by(framework, device)
         monitor = (record.deferred if policy == "defer" else record.replays).address

@@ -173,6 +173,7 @@ def keep_in_inductor(overload: Any) -> None:
         FallbackKernel.has_side_effects = lambda kernel: kernel.op_overload is overload or usual(kernel)
 
 
+@functools.cache
 def quick_empty(device_type: str) -> Callable[..., Any] | None:
     """Compiled graphs allocate by this, on the current device, in a third of the time of `torch.empty`."""
     empty: Callable[..., Any] | None = _optional(f"_C._dynamo.guards._empty_strided_{device_type}")

@@ -20,8 +20,7 @@ def inv(A: Tensor, *, check_errors: bool = False) -> Work | None:
         return None
 
     def fill(inverse: Tensor, info: Tensor) -> bool:
-        work.run(_INV, (A,), (), inverse, info)
-        return work.stands_as_lapack(info, check_errors, _zero_pivots_alone)
+        return work.stands_as_lapack(_INV, A, (), (inverse, info), check_errors, _zero_pivots_alone)
 
     return Work((by_columns(A.shape, A.dtype), info_of(A)), fill)
 
@@ -31,8 +30,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> W
         return None
 
     def fill(lu: Tensor, pivots: Tensor, info: Tensor) -> bool:
-        work.run(_LU_FACTOR, (A,), (), lu, pivots, info)
-        return work.stands_as_lapack(info, check_errors, _zero_pivots_alone)
+        return work.stands_as_lapack(_LU_FACTOR, A, (), (lu, pivots, info), check_errors, _zero_pivots_alone)
 
     swaps = by_rows((*A.shape[:-2], min(A.shape[-2:])), torch.int32)
     return Work((by_columns(A.shape, A.dtype), swaps, info_of(A)), fill)
@@ -49,6 +47,6 @@ def lu_solve(
 
     def fill(x: Tensor) -> bool:
         b, x = (B, x) if left else (B.mT, x.mT)
-        return work.stands(work.run(_LU_SOLVE, (LU, pivots, b), (adjoint == left,), x)[-1])
+        return work.stands(_LU_SOLVE, (LU, pivots, b), (adjoint == left,), x)
 
     return Work(((by_columns if left else by_rows)(shape, B.dtype),), fill)

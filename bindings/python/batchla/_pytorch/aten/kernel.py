@@ -23,27 +23,33 @@ def _can_take(outs: Sequence[Tensor], results: Sequence[Layout], inputs: Sequenc
     )
 
 
+def _allocated(results: Sequence[Layout], device: Any) -> list[Tensor]:
+    empty = private.quick_empty(device.type)
+    if empty is not None and (device.index is None or device.index == private.current_device()):
+        return [empty(*layout) for layout in results]
+    return [torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=device) for x in results]
+
+
 def _serve(
     served: Served, out_names: Sequence[str], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
     """Gives None to hand the call back."""
-    outs, inputs = (
-        [keywords[name] for name in out_names],
-        [x for x in arguments if isinstance(x, torch.Tensor)],
-    )
-    device = inputs[0].device
-    if not all(x.device == device and has_memory(x) for x in (*inputs, *outs)):
-        return None
-    work = served.prepare(*arguments, **{name: x for name, x in keywords.items() if name not in out_names})
+    outs: list[Tensor] = []
+    if out_names:
+        keywords = dict(keywords)
+        outs = [keywords.pop(name) for name in out_names]
+    inputs, device = [x for x in arguments if isinstance(x, torch.Tensor)], arguments[0].device
+    for x in inputs + outs:
+        if x.device != device or not has_memory(x):
+            return None
+    work = served.prepare(*arguments, **keywords)
     if work is None or (outs and not _can_take(outs, work.results, inputs)):
         return None
     for out, (shape, strides, _) in zip(outs, work.results, strict=False):
         if out.shape != shape:
             span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
             out.resize_(span).as_strided_(shape, strides)
-    outs = outs or [
-        torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=device) for x in work.results
-    ]
+    outs = outs or _allocated(work.results, device)
     try:
         stands = work.fill(*outs)
     except (ValueError, UnsupportedError):

@@ -20,7 +20,7 @@ def qr(A: Tensor, mode: str = "reduced") -> Work | None:
     k, has_q = m if mode == "complete" else min(m, n), mode != "r"
 
     def fill(q: Tensor, r: Tensor) -> bool:
-        return work.stands(work.run(_QR, (A,), (mode == "complete", not has_q), q if has_q else None, r)[-1])
+        return work.stands(_QR, (A,), (mode == "complete", not has_q), q if has_q else None, r)
 
     first = by_columns((*batch, m, k), A.dtype) if has_q else absent(A.dtype)
     return Work((first, by_columns((*batch, k, n), A.dtype)), fill)
@@ -49,7 +49,7 @@ def lstsq(self: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | 
         if has_rank:
             rank.copy_(found)
         # NaN in `b` is no fault of ours, but LAPACK may refuse it.
-        return work.stands((found != min(m, n)).any() | x.isnan().any(), may_wait=True)
+        return not (found != min(m, n)).any() | x.isnan().any()
 
     # LAPACK leaves X in the first rows of a copy of B.
     whole = by_columns((*batch, max(m, n), k), self.dtype)
@@ -74,7 +74,7 @@ def svd(
 
     def fill(u: Tensor, s: Tensor, vh: Tensor) -> bool:
         call = (_SVD, (A,), (full_matrices,), u, s, vh) if compute_uv else (_SVDVALS, (A,), (), s)
-        stands = work.stands(work.run(*call)[-1], may_wait=True)
+        stands = work.stands(*call, may_wait=True)
         if stands and compute_uv and holds_v and A.is_complex():
             private.conjugate_lazily(vh)
         return stands
@@ -92,7 +92,7 @@ def eigh(A: Tensor, UPLO: str = "L", compute_v: bool = True) -> Work | None:
 
     def fill(w: Tensor, v: Tensor) -> bool:
         function, outs = (_EIGH, (w, v)) if compute_v else (_EIGVALSH, (w,))
-        return work.stands(work.run(function, (A,), (UPLO in ("U", "u"),), *outs)[-1], may_wait=True)
+        return work.stands(function, (A,), (UPLO in ("U", "u"),), *outs, may_wait=True)
 
     vectors = by_columns(A.shape, A.dtype) if compute_v else absent(A.dtype)
     return Work((by_rows(A.shape[:-1], A.dtype.to_real()), vectors), fill)

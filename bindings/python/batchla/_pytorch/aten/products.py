@@ -18,6 +18,6 @@ def bmm(self: Tensor, mat2: Tensor) -> Work | None:
         return None
     count, m, k = self.shape
     # Only PyTorch's own kernel passes on the names of axes.
-    if mat2.shape[:2] != (count, k) or any(name for x in (self, mat2) for name in getattr(x, "names", ())):
+    if mat2.shape[:2] != (count, k) or any(getattr(self, "names", ()) + getattr(mat2, "names", ())):
         return None
     return Work((work.by_rows((count, m, mat2.shape[2]), self.dtype),), lambda out: multiply(self, mat2, out))

@@ -12,7 +12,7 @@ _TRIANGULAR = Function("solve_triangular", 2)
 
 
 def _substitute(a: Tensor, b: Tensor, x: Tensor, upper: bool, left: bool = True, unit: bool = False) -> bool:
-    return work.stands(work.run(_TRIANGULAR, (a, b), (upper, not left, unit, False), x)[-1])
+    return work.stands(_TRIANGULAR, (a, b), (upper, not left, unit, False), x)
 
 
 def cholesky_ex(self: Tensor, *, upper: bool = False, check_errors: bool = False) -> Work | None:
@@ -20,9 +20,10 @@ def cholesky_ex(self: Tensor, *, upper: bool = False, check_errors: bool = False
         return None
 
     def fill(factor: Tensor, info: Tensor) -> bool:
-        work.run(_CHOLESKY, (self,), (upper,), factor, info)
         # To LAPACK, a matrix with NaN is not positive definite. Its code here is -1.
-        return work.stands_as_lapack(info, check_errors, torch.Tensor.abs_)
+        return work.stands_as_lapack(
+            _CHOLESKY, self, (upper,), (factor, info), check_errors, torch.Tensor.abs_
+        )
 
     return Work((by_columns(self.shape, self.dtype), info_of(self)), fill)
 
@@ -32,7 +33,7 @@ def cholesky(self: Tensor, upper: bool = False) -> Work | None:
         return None
     return Work(
         (by_columns(self.shape, self.dtype),),
-        lambda factor: work.stands(work.run(_CHOLESKY, (self,), (upper,), factor)[-1], may_wait=True),
+        lambda factor: work.stands(_CHOLESKY, (self,), (upper,), factor, may_wait=True),
     )
 
 
@@ -41,7 +42,7 @@ def cholesky_solve(self: Tensor, A: Tensor, upper: bool) -> Work | None:
         return None
     return Work(
         (by_columns(shape, A.dtype),),
-        lambda x: work.stands(work.run(_CHOLESKY_SOLVE, (A, self), (upper,), x)[-1]),
+        lambda x: work.stands(_CHOLESKY_SOLVE, (A, self), (upper,), x),
     )
 
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..._function import Function
+from ..._function import FailedError, Function
+from ..._plans import WAIT
 from ..framework import TORCH
 
 Tensor = Any
@@ -52,9 +53,11 @@ def info_of(a: Tensor) -> Layout:
     return by_rows(a.shape[:-2], torch.int32)
 
 
-def are_matrices(a: Tensor, *others: Tensor) -> bool:
+def are_matrices(a: Tensor, b: Tensor = None) -> bool:
     """Whether they have entries, and share a dtype that is served."""
-    return a.dtype in _DTYPES and all(x.ndim >= 2 and x.numel() and x.dtype == a.dtype for x in (a, *others))
+    if b is not None and not (b.dtype == a.dtype and are_matrices(b)):
+        return False
+    return bool(a.dtype in _DTYPES and a.ndim >= 2 and a.numel())
 
 
 def is_square(a: Tensor) -> bool:
@@ -74,10 +77,20 @@ def _solution_shape(a: tuple[int, ...], b: tuple[int, ...], left: bool) -> tuple
     return (*map(max, reversed(pairs)), *b[-2:])
 
 
-def run(function: Function, inputs: Sequence[Tensor], options: tuple[Any, ...], *outs: Tensor) -> Any:
-    """Calls the library. PyTorch has seen the call already, and only `info` hears of a fault."""
+def run(
+    function: Function,
+    inputs: tuple[Tensor, ...],
+    options: tuple[Any, ...],
+    *outs: Tensor,
+    policy: str = "ignore",
+) -> Any:
+    """Calls the library. PyTorch has seen the call already."""
+    out = outs + (None,) * (len(function.outs) - len(outs)) if len(function.outs) > 1 else outs[0]
+    result = function.attempt(inputs, options, out, policy, False)
+    if result is not NotImplemented:
+        return result
     with TORCH.labelled(function.operation.name):
-        return function.run(TORCH, *function.describable(TORCH, inputs, options), outs, "ignore")
+        return function.run(TORCH, *function.describable(TORCH, inputs, options), outs, policy)
 
 
 def is_on_host(x: Tensor) -> bool:
@@ -85,16 +98,35 @@ def is_on_host(x: Tensor) -> bool:
     return bool(x.is_cpu)
 
 
-def stands(info: Tensor, may_wait: bool = False) -> bool:
-    """False if an item is known to have failed. PyTorch then repeats the call, and so gives its own error, or
-    its own infinities. A GPU's `info` is read only where PyTorch would wait too."""
-    return not ((may_wait or is_on_host(info)) and info.any())
-
-
-def stands_as_lapack(info: Tensor, may_wait: bool, translate: Callable[[Tensor], Tensor]) -> bool:
-    """For an `info` that the caller gets. If it is not read, `translate` replaces batchla's negative codes in
-    place, since PyTorch takes those for a bad argument."""
-    if may_wait or is_on_host(info):
-        return stands(info, True)
-    translate(info)
+def stands(
+    function: Function,
+    inputs: tuple[Tensor, ...],
+    options: tuple[Any, ...],
+    *outs: Tensor,
+    may_wait: bool = False,
+) -> bool:
+    """As `run`, but gives False if an item is known to have failed. PyTorch then repeats the call, and so
+    gives its own error, or its own infinities. A GPU is waited for only where PyTorch would wait too."""
+    if may_wait and inputs[0].is_cuda and torch.cuda.is_current_stream_capturing():
+        return False
+    try:
+        run(function, inputs, options, *outs, policy=WAIT if may_wait or is_on_host(inputs[0]) else "ignore")
+    except FailedError:
+        return False
     return True
+
+
+def stands_as_lapack(
+    function: Function,
+    a: Tensor,
+    options: tuple[Any, ...],
+    outs: tuple[Tensor, ...],
+    may_wait: bool,
+    translate: Callable[[Tensor], Tensor],
+) -> bool:
+    """For an `info` that the caller gets, as the last of `outs`. If it is not waited for, `translate`
+    replaces batchla's negative codes in place, since PyTorch takes those for a bad argument."""
+    is_standing = stands(function, (a,), options, *outs, may_wait=may_wait)
+    if not (may_wait or is_on_host(a)):
+        translate(outs[-1])
+    return is_standing
