@@ -6,6 +6,7 @@ With no GPU it runs small, as a check.
 """
 
 import importlib.util
+import statistics
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ from timing import time_us
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 COUNT, randn = 1 << (20 if DEVICE == "cuda" else 8), torch.randn
+TURNS = 5 if DEVICE == "cuda" else 1
 Step = Callable[[], Any]
 
 
@@ -190,15 +192,23 @@ WAYS: dict[str, Way] = {
 }
 
 
-def measure(program: Callable[[Any], Step], way: Way) -> tuple[float, list[Any]]:
-    functions, block = way
-    torch.manual_seed(0)
-    with torch.device(DEVICE):
-        step = program(functions)
-    with block():
-        # A normal has either sign.
-        results = [x.abs() if program is normals else x.clone() for x in step()]
-        return time_us(step, torch.cuda.synchronize if DEVICE == "cuda" else lambda: None, 0.03), results
+def measure(program: Callable[[Any], Step], ways: list[Way]) -> list[tuple[float, list[Any]]]:
+    """Each way's time and results. They take turns, so that other load on the host falls on all alike."""
+    steps, results = [], []
+    for functions, block in ways:
+        torch.manual_seed(0)
+        with torch.device(DEVICE):
+            steps.append(program(functions))
+        with block():
+            # A normal has either sign.
+            results.append([x.abs() if program is normals else x.clone() for x in steps[-1]()])
+
+    def turn(step: Step, way: Way) -> float:
+        with way[1]():
+            return time_us(step, torch.cuda.synchronize if DEVICE == "cuda" else lambda: None, 0.005)
+
+    times = zip(*(list(map(turn, steps, ways)) for _ in range(TURNS)), strict=True)
+    return list(zip(map(statistics.median, times), results, strict=True))
 
 
 def main() -> int:
@@ -208,11 +218,11 @@ def main() -> int:
         if program in NEEDS and not importlib.util.find_spec(NEEDS[program]):
             print(f"| {program.__name__} | | | | | | needs {NEEDS[program]} |")
             continue
-        theirs, expected = measure(program, (TORCH, batchla.torch.disable))
-        for (name, way), target in zip(WAYS.items(), targets, strict=True):
-            if target is None:
-                continue
-            ours, results = measure(program, way)
+        raced = {name: target for name, target in zip(WAYS, targets, strict=True) if target}
+        (theirs, expected), *others = measure(
+            program, [(TORCH, batchla.torch.disable), *map(WAYS.__getitem__, raced)]
+        )
+        for (name, target), (ours, results) in zip(raced.items(), others, strict=True):
             pairs = zip(results, expected, strict=True)
             agrees = all((x - y).abs().median() < 1e-4 * y.abs().median() for x, y in pairs)
             verdict = "DIFFERS" if not agrees else "met" if theirs / ours >= target else "missed"

@@ -34,9 +34,9 @@ SERIES = [
         for operation in ("inv", "solve", "cholesky", "qr", "eigh", "svd")
         for dtype in ("f32", "f64")
     ),
-    # From cuSOLVER to our own kernels, and from one part to two.
-    [Case(f"inv/f32/{count}x2048x2048") for count in (2, 3)],
-    [Case(f"inv/f32/{count}x256x256") for count in (1000, 1040)],
+    # From our own kernels to cuSOLVER, and from one part to two.
+    [Case(f"inv/f32/1x{n}x{n}") for n in (4096, 4097)],
+    [Case(f"inv/f32/{count}x256x256") for count in (1990, 2050)],
     # On an H100, from a direct search to a staged one.
     *([Case(f"searchsorted/f32/1x{n}x{keys}") for keys in (405_000, 406_000)] for n in (256, 32768, 1 << 20)),
 ]

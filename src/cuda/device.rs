@@ -51,6 +51,7 @@ pub struct Device {
     pub(super) vendors: vendor::Pool,
     primary: Primary,
     has_memory_pools: bool,
+    pub(super) has_dependent_launches: bool,
     monitor_records: Arc<Slab>,
     /// These grow, since there is no limit on handles.
     handle_records: Mutex<Vec<Arc<Slab>>>,
@@ -113,6 +114,7 @@ impl Device {
             vendors: Default::default(),
             primary,
             has_memory_pools,
+            has_dependent_launches: architecture >= 90 && driver::captures_dependent_launches(),
             monitor_records: Slab::allocate(primary)?,
             handle_records: Mutex::default(),
         })

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, bail, ensure};
 const OLDEST_VERSION: c_int = 12_000;
 
 struct Driver {
-    major: u32,
+    version: c_int,
     api: sys::Api,
     green: Option<sys::Green>,
 }
@@ -25,6 +25,11 @@ fn driver() -> &'static Driver {
 
 pub fn api() -> &'static sys::Api {
     &driver().api
+}
+
+/// Whether a graph can hold a programmatic dependent launch, as it can from CUDA 12.3.
+pub fn captures_dependent_launches() -> bool {
+    driver().version >= 12_030
 }
 
 pub fn green_api() -> Option<&'static sys::Green> {
@@ -100,7 +105,7 @@ fn initialise() -> Result<u32> {
         let advice = if may_be_forked { format!(". Note that {FORK_ADVICE}") } else { String::new() };
         Error::Unavailable(format!("no usable GPU: {error}. Check nvidia-smi{advice}"))
     })?;
-    Ok(driver().major)
+    Ok(driver().version as u32 / 1000)
 }
 
 fn load() -> Result<Driver> {
@@ -135,7 +140,7 @@ fn load() -> Result<Driver> {
         version % 1000 / 10
     );
     let (api, green) = (sys::Api::bind(&library)?, sys::Green::bind(&library).ok());
-    Ok(Driver { major: version as u32 / 1000, api, green })
+    Ok(Driver { version, api, green })
 }
 
 /// # Safety

@@ -31,6 +31,7 @@ pub struct Variant {
     pub threads: usize,
     /// Shared memory of a block. The text checks at compile time that its storage fits.
     pub shared_bytes: usize,
+    pub(super) is_dependent: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -44,8 +45,16 @@ struct Constant {
 impl<A> Kernel<A> {
     pub fn new(source: &'static Source<A>, threads: usize, shared_bytes: usize) -> Self {
         let (types, constants) = (ArrayVec::new(), ArrayVec::new());
-        let variant = Variant { files: &source.files, types, constants, threads, shared_bytes };
+        let variant =
+            Variant { files: &source.files, types, constants, threads, shared_bytes, is_dependent: false };
         Self { variant, arguments: PhantomData }
+    }
+
+    /// For a link in a long chain of short kernels. Where the GPU has programmatic dependent launch, it starts
+    /// while the writes of the kernel before it are still on their way, and `BATCHLA_KERNEL` waits for those.
+    pub fn dependent(mut self) -> Self {
+        self.variant.is_dependent = true;
+        self
     }
 
     /// Defines `using name = cuda_type` ahead of the text.
@@ -88,6 +97,7 @@ impl PartialEq for Variant {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.files, other.files)
             && (self.threads, self.shared_bytes) == (other.threads, other.shared_bytes)
+            && self.is_dependent == other.is_dependent
             && (&self.types, &self.constants) == (&other.types, &other.constants)
     }
 }
@@ -127,6 +137,7 @@ impl Variant {
             define("SHARED_BYTES", self.shared_bytes),
             define("ARGUMENT_BYTES", self.files.argument_bytes),
         ];
+        lines.extend(self.is_dependent.then(|| "#define DEPENDENT_LAUNCH".to_owned()));
         for group in self.constants.chunk_by(|one, next| one.policy == next.policy) {
             let definitions = group.iter().map(|constant| define(constant.name, constant.value));
             let Some(policy) = group[0].policy else {

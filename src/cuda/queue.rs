@@ -26,6 +26,8 @@ pub struct Queue<'a> {
     /// The most that was ever carved.
     peak: usize,
     launches: usize,
+    /// Whether the last thing that it put on the stream is one of our kernels.
+    ends_in_a_kernel: bool,
     uses_vendor: bool,
     /// The kernels that a dry run has yet to load.
     missing: Vec<Variant>,
@@ -45,6 +47,7 @@ impl<'a> Queue<'a> {
             carved: 0,
             peak: 0,
             launches: 0,
+            ends_in_a_kernel: false,
             uses_vendor: false,
             missing: Vec::new(),
             upcoming,
@@ -85,7 +88,7 @@ impl<'a> Queue<'a> {
                  capture is still valid"
             );
         }
-        self.uses_vendor = true;
+        (self.uses_vendor, self.ends_in_a_kernel) = (true, false);
         Lease::new(&self.device.vendors, self.context, vendor, self.stream)
     }
 
@@ -94,6 +97,7 @@ impl<'a> Queue<'a> {
     /// # Safety
     /// They lie in an output of the call, or in what was carved.
     pub unsafe fn fill(&mut self, address: usize, byte: u8, bytes: usize) -> Result<()> {
+        self.ends_in_a_kernel = false;
         match self.stream {
             // SAFETY: whoever made this queue live vouched for the stream, the outputs and the workspace.
             Some(stream) if bytes > 0 => unsafe { cu!(cuMemsetD8Async(address, byte, bytes, stream)) },
@@ -148,24 +152,23 @@ impl<'a> Queue<'a> {
         };
         let function = self.device.kernels.function(kernel, self.context)?;
         let mut parameters = [std::ptr::from_ref(arguments).cast_mut().cast()];
-        let (threads, shared) = (kernel.threads as u32, kernel.shared_bytes as u32);
-        let (parameters, extra) = (parameters.as_mut_ptr(), std::ptr::null_mut());
+        let attribute = sys::CUlaunchAttribute {
+            id: sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: 0,
+            value: [1; _],
+        };
+        let follows_a_kernel = std::mem::replace(&mut self.ends_in_a_kernel, true);
+        let config = sys::CUlaunchConfig {
+            grid: [blocks as u32, 1, 1],
+            block: [kernel.threads as u32, 1, 1],
+            shared_bytes: kernel.shared_bytes as u32,
+            stream,
+            attributes: &attribute,
+            attribute_count: (kernel.is_dependent && follows_a_kernel && self.device.has_dependent_launches)
+                .into(),
+        };
         // SAFETY: the driver copies the one argument, the caller vouches for the kernel, and whoever made
-        // this queue live for the stream and the memory.
-        unsafe {
-            cu!(cuLaunchKernel(
-                function,
-                blocks as u32,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared,
-                stream,
-                parameters,
-                extra
-            ))
-        }
+        // this queue live for the stream and the memory. A dependent kernel touches none before it has waited.
+        unsafe { cu!(cuLaunchKernelEx(&config, function, parameters.as_mut_ptr(), std::ptr::null_mut())) }
     }
 }

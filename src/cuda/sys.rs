@@ -29,6 +29,7 @@ pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: c_int = 115;
 pub const CU_EVENT_DISABLE_TIMING: c_uint = 2;
 pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+pub const CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 pub const CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
 pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
 pub const CU_STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
@@ -36,6 +37,24 @@ pub const CU_STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const CU_STREAM_NON_BLOCKING: c_uint = 1;
 pub const CU_STREAM_LEGACY: CUstream = std::ptr::without_provenance_mut(1);
 pub const CU_STREAM_PER_THREAD: CUstream = std::ptr::without_provenance_mut(2);
+
+#[repr(C, align(8))]
+pub struct CUlaunchAttribute {
+    pub id: c_int,
+    pub pad: c_int,
+    /// A union, of which we use the first `int`.
+    pub value: [c_int; 16],
+}
+
+#[repr(C)]
+pub struct CUlaunchConfig {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: CUstream,
+    pub attributes: *const CUlaunchAttribute,
+    pub attribute_count: c_uint,
+}
 
 // In every driver.
 functions!(pub Version {
@@ -61,8 +80,7 @@ functions!(pub Api {
     cuGetErrorString(CUresult, *mut *const c_char);
     cuInit(c_uint);
     cuKernelGetFunction(*mut CUfunction, CUkernel);
-    cuLaunchKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, Pointers,
-        Pointers);
+    cuLaunchKernelEx(*const CUlaunchConfig, CUfunction, Pointers, Pointers);
     cuLibraryGetKernel(*mut CUkernel, CUlibrary, *const c_char);
     cuLibraryLoadData(*mut CUlibrary, *const c_void, *mut c_int, Pointers, c_uint, *mut c_int, Pointers,
         c_uint);

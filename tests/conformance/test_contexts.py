@@ -15,7 +15,7 @@ from support import driver, matrices, run_python, svd
 from support.inverse import INV, invert
 from support.lu import SOLVE
 from support.matrices import P_INVERSE, P
-from support.sizes import STAGED_ORDER, VENDOR_ORDER
+from support.sizes import STAGED_ORDER, VENDOR_DTYPE, VENDOR_ORDER
 from support.target import Refused
 
 STREAMS = {"null": None, "legacy": driver.LEGACY_STREAM, "per-thread": driver.PER_THREAD_STREAM}
@@ -43,10 +43,11 @@ def stream_of(target, name):
 def test_a_call_is_ordered_with_the_callers_work(cuda, kind, stream, n):
     """The three sizes are a lone kernel, kernels with a workspace from the library, and cuSOLVER."""
     target = within(cuda, kind)
-    stream, (values, inverse) = stream_of(target, stream), matrices.scaled_permutation(n, "float32")
-    sides = np.arange(1, n + 1, dtype=np.float32)[:, None]
+    dtype = VENDOR_DTYPE if n == VENDOR_ORDER else "float32"
+    stream, (values, inverse) = stream_of(target, stream), matrices.scaled_permutation(n, dtype)
+    sides = np.arange(1, n + 1, dtype=dtype)[:, None]
     a, good, b = target.place(2 * values), target.place(values), target.place(sides)
-    x, copied = target.blank(sides.shape, "float32"), target.blank(sides.shape, "float32")
+    x, copied = target.blank(sides.shape, dtype), target.blank(sides.shape, dtype)
 
     def enqueue_copy(to, source, size):
         target.driver("cuMemcpyAsync", c_void_p(to.address), c_void_p(source.address), c_size_t(size), stream)
@@ -108,8 +109,8 @@ def test_a_stream_of_another_gpu_is_refused(emulator):
 
 @pytest.mark.slow
 def test_a_context_may_be_destroyed_and_another_take_its_address(cuda):
-    values, inverse = matrices.scaled_permutation(VENDOR_ORDER, "float32")
-    target, sides = copy.copy(cuda), np.ones((VENDOR_ORDER, 1), np.float32)
+    values, inverse = matrices.scaled_permutation(VENDOR_ORDER, VENDOR_DTYPE)
+    target, sides = copy.copy(cuda), np.ones((VENDOR_ORDER, 1), VENDOR_DTYPE)
     for _ in range(2):
         target.driver = cuda.driver.in_new_context()
         a, b = target.place(values), target.place(sides)

@@ -81,7 +81,8 @@ def test_a_cuda_12_driver_gets_the_cuda_12_wheels(tmp_path):
         from support.target import Target
 
         assert ".so.13" in load_nvidia_dynamic_lib("nvrtc").abs_path
-        target, (a, inverse) = Target("emulator"), matrices.scaled_permutation(sizes.VENDOR_ORDER, "float32")
+        target = Target("emulator")
+        a, inverse = matrices.scaled_permutation(sizes.VENDOR_ORDER, sizes.VENDOR_DTYPE)
         _handles.preload_vendors()
         assert (lu.solve(target, a, a[:, :1])[0] == inverse @ a[:, :1]).all()
         for name in ("NVRTC", "cuSOLVER", "cuBLAS"):
@@ -133,4 +134,4 @@ def test_a_result_that_cuda_12_lacks_is_reported(emulator, code):
     a = emulator.place(P)
     with emulator.driver.setting("launch_result", code), pytest.raises(Refused) as refusal:
         emulator.call(INV, a, a, None)
-    assert str(refusal.value).startswith(f"CUDA_ERROR: cuLaunchKernel failed with CUDA error {code}")
+    assert str(refusal.value).startswith(f"CUDA_ERROR: cuLaunchKernelEx failed with CUDA error {code}")

@@ -12,7 +12,7 @@ from support import hard, matrices
 from support.accuracy import inverse_ratio, is_nan, norm_inf, precise
 from support.inverse import invert
 from support.lu import det, lu_factor, lu_ratio, lu_solve, order_of, slogdet, solve, solve_ratio
-from support.sizes import EDGES, PATHS, VENDOR_ORDER
+from support.sizes import EDGES, PATHS, VENDOR_DTYPE, VENDOR_ORDER
 
 #: One size for each kernel, and on the CPU for each of its two methods.
 QUICK = [
@@ -34,7 +34,7 @@ def _cases():
         marks = [] if name == "cpu" else [getattr(pytest.mark, name)]
         marks += [pytest.mark.slow, pytest.mark.sanitize] if case in QUICK else [pytest.mark.sweep]
         yield pytest.param(name, *case, marks=marks)
-    yield pytest.param("gpu", "float32", VENDOR_ORDER, marks=[pytest.mark.gpu, pytest.mark.sweep])
+    yield pytest.param("gpu", VENDOR_DTYPE, VENDOR_ORDER, marks=[pytest.mark.gpu, pytest.mark.sweep])
 
 
 pytestmark = pytest.mark.parametrize(("target", "dtype", "n"), list(_cases()), indirect=["target"])

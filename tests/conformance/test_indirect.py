@@ -17,7 +17,7 @@ from support.indirect import BYTE_OFFSET, Indirect
 from support.inverse import invert
 from support.jobs import Output
 from support.matrices import P_INVERSE, P
-from support.sizes import VENDOR_ORDER, batch_for, on_each_path
+from support.sizes import VENDOR_DTYPE, VENDOR_ORDER, batch_for, on_each_path
 from support.target import Refused, Target, succeed
 
 MATRIX_JOBS = [job for job in (*JOBS, *HEAVY_JOBS) if TABLE[job.operation.name].has_shapes]
@@ -87,7 +87,7 @@ def test_each_path_of_elimination_gives_the_strided_calls_bits(target, dtype, n)
 @pytest.mark.slow
 def test_the_vendors_lu_gives_the_strided_calls_bits(gpu):
     rng = np.random.default_rng(0)
-    a, b = (rng.standard_normal((1, VENDOR_ORDER, k), np.float32) for k in (VENDOR_ORDER, 2))
+    a, b = (matrices.gaussian(rng, (1, VENDOR_ORDER, k), VENDOR_DTYPE) for k in (VENDOR_ORDER, 2))
     assert all(map(same_bits, *(eliminations(one, a, b, "contiguous") for one in (gpu, Indirect(gpu)))))
 
 

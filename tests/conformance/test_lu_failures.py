@@ -9,7 +9,7 @@ from support import matrices
 from support.accuracy import assert_accurate, is_nan, precise
 from support.inverse import invert
 from support.lu import det, lu_factor, lu_ratio, lu_solve, slogdet, solve
-from support.sizes import PATHS, STAGED_ORDER, VENDOR_ORDER, on_each_path
+from support.sizes import PATHS, STAGED_ORDER, VENDOR_DTYPE, VENDOR_ORDER, on_each_path
 
 
 def faults(monitor):
@@ -24,7 +24,7 @@ def ones(a, columns=2):
     ("dtype", "n"),
     [
         *(pytest.param(*path, marks=pytest.mark.sanitize) for path in PATHS),
-        pytest.param("float32", VENDOR_ORDER, marks=pytest.mark.slow),
+        pytest.param(VENDOR_DTYPE, VENDOR_ORDER, marks=[pytest.mark.slow, pytest.mark.slow_to_emulate]),
     ],
 )
 def test_every_path_gives_the_same_info(target, dtype, n):

@@ -12,7 +12,7 @@ from support import driver, matrices, run_python
 from support.accuracy import assert_accurate, inverse_ratio, is_nan, norm_inf
 from support.inverse import INV, invert
 from support.lu import SOLVE, lu_factor, lu_ratio, lu_solve, slogdet, solve, solve_ratio
-from support.sizes import STAGED_ORDER, VENDOR_ORDER
+from support.sizes import STAGED_ORDER, VENDOR_DTYPE, VENDOR_ORDER
 from support.target import Refused
 
 pytestmark = pytest.mark.slow
@@ -47,8 +47,9 @@ def test_blocked(target, dtype, n):
 
 @pytest.mark.parametrize(
     ("dtype", "count", "n"),
-    [("float32", 3, 1100), ("float64", 2, 1000), ("float32", 5, VENDOR_ORDER + 9)]
-    + [(dtype, 1, VENDOR_ORDER + 1) for dtype in matrices.DTYPES[2:]],
+    [("float32", 3, 1100), ("float64", 2, 1000), ("float32", 5, 1545), ("float32", 1, 2100)]
+    + [("complex128", 2, 1030), ("complex128", 1, 1537), ("complex64", 1, 2049), ("float64", 1, 2049)]
+    + [("float32", 1, 4097)],
 )
 def test_tall_panels_and_cusolver(gpu, dtype, count, n):
     check_the_family(gpu, gaussian(count, n, dtype))
@@ -56,8 +57,8 @@ def test_tall_panels_and_cusolver(gpu, dtype, count, n):
 
 def test_the_vendor_path_is_ours_around_getrf_and_getrs(cuda):
     n = VENDOR_ORDER
-    a, inverse = matrices.scaled_permutation(n, "float32")
-    b = np.arange(n, dtype=np.float32)[:, None]
+    a, inverse = matrices.scaled_permutation(n, VENDOR_DTYPE)
+    b = np.arange(n, dtype=VENDOR_DTYPE)[:, None]
     assert_array_equal(solve(cuda, a, b)[0], inverse @ b)
     if cuda.name == "emulator":
         assert ctypes.c_int.in_dll(
@@ -67,11 +68,11 @@ def test_the_vendor_path_is_ours_around_getrf_and_getrs(cuda):
     a[5, 7] = np.nan
     x, info = solve(cuda, a, b)
     assert (tuple(info), is_nan(x)) == ((INFO_NONFINITE, 0), True)
-    a = np.eye(n, dtype=np.float32)
-    a[:3, :3] = np.float32([[1, 1, 1], [-1, 1, 1], [-1, 1, 1]]) * 3e38
+    a = np.eye(n, dtype=VENDOR_DTYPE)
+    a[:3, :3] = np.array([[1, 1, 1], [-1, 1, 1], [-1, 1, 1]]) * 1.7e308
     x, info = solve(cuda, a, b)
     assert (tuple(info), is_nan(x)) == ((3, 0), True)
-    x, info = solve(cuda, np.eye(n, dtype=np.float32) * np.float32(1e-37), b)
+    x, info = solve(cuda, np.eye(n, dtype=VENDOR_DTYPE) * 1e-307, b)
     assert (tuple(info), is_nan(x)) == ((0, INFO_OVERFLOW), True)
 
 
@@ -79,7 +80,7 @@ def test_a_missing_cusolver_is_named(emulator):
     code = f"""if 1:
         from support import inverse, target
         t = target.Target("emulator")
-        a = t.described("float32", {VENDOR_ORDER}, {VENDOR_ORDER})
+        a = t.described({VENDOR_DTYPE!r}, {VENDOR_ORDER}, {VENDOR_ORDER})
         try:
             t.workspace_size(inverse.INV, a, a, None)
         except target.Refused as refusal:
@@ -96,21 +97,21 @@ def test_the_workspace_is_capped(cuda):
         a = cuda.described("float32", count, STAGED_ORDER, STAGED_ORDER)
         sizes.append(cuda.workspace_size(INV, a, a, None))
     assert sizes[0] < sizes[1] < 11 * sizes[0]
-    assert max(sizes) < 520 << 20
+    assert max(sizes) < 1032 << 20
 
 
 def test_a_batch_in_several_parts(gpu):
     a, inverse = matrices.scaled_permutation(256, "float32")
-    factors = 2.0 ** (np.arange(1500, dtype=np.float32) % 7)[:, None, None]
+    factors = 2.0 ** (np.arange(2500, dtype=np.float32) % 7)[:, None, None]
     batch, monitor = a * factors, gpu.monitor()
-    batch[1400] = 0
+    batch[2400] = 0
     x, info, _ = invert(gpu, batch, launch=Launch(monitor=monitor.address))
-    assert (monitor.take().item, np.flatnonzero(info).tolist()) == (1400, [2800])
-    assert (np.delete(x * factors, 1400, 0) == inverse).all()
+    assert (monitor.take().item, np.flatnonzero(info).tolist()) == (2400, [4800])
+    assert (np.delete(x * factors, 2400, 0) == inverse).all()
 
 
 def test_the_vendor_path_refuses_a_capture_and_leaves_it_valid(gpu):
-    large, small = gpu.place(np.eye(VENDOR_ORDER, dtype=np.float32)), gpu.place(matrices.P)
+    large, small = gpu.place(np.eye(VENDOR_ORDER, dtype=VENDOR_DTYPE)), gpu.place(matrices.P)
     launch = Launch(stream=(stream := gpu.driver.new_stream()))
 
     def body():
@@ -124,9 +125,9 @@ def test_the_vendor_path_refuses_a_capture_and_leaves_it_valid(gpu):
 
 def test_vendor_handles_across_threads_and_streams(gpu):
     def work(seed):
-        a, inverse = matrices.scaled_permutation(VENDOR_ORDER, "float32", seed)
-        b = np.arange(VENDOR_ORDER, dtype=np.float32)
-        placed, results = [gpu.place(a), gpu.place(b)], [gpu.blank(b.shape, "float32") for _ in range(4)]
+        a, inverse = matrices.scaled_permutation(VENDOR_ORDER, VENDOR_DTYPE, seed)
+        b = np.arange(VENDOR_ORDER, dtype=VENDOR_DTYPE)
+        placed, results = [gpu.place(a), gpu.place(b)], [gpu.blank(b.shape, VENDOR_DTYPE) for _ in range(4)]
         for x in results:
             gpu.call(SOLVE, *placed, x, None, launch=Launch(stream=gpu.driver.new_stream()))
         return all(np.array_equal(x.read(), inverse @ b) for x in results)

@@ -10,7 +10,7 @@ from support.accuracy import precise, same_bits
 from support.inverse import INV, invert
 from support.lu import SOLVE, det, lu_factor, lu_inv, lu_solve, slogdet, solve
 from support.matrices import beside_identity
-from support.sizes import PATHS, VENDOR_ORDER
+from support.sizes import PATHS, VENDOR_DTYPE, VENDOR_ORDER
 
 #: float16 is computed in float32, and so never comes near an end.
 WIDE = [path for path in PATHS if path[0] != "float16"]
@@ -224,15 +224,15 @@ def test_an_equilibrated_matrix_leaves_its_neighbours_their_bits(target, dtype, 
 
 @pytest.mark.slow
 def test_subnormal_pivots_on_cusolvers_path(target):
-    n, tiny = VENDOR_ORDER, 2.0**-138
+    n, tiny = VENDOR_ORDER, 2.0**-1034
     a = (np.eye(n) + np.eye(n, k=-1) / 2) * tiny
-    x, info = solve(target, a.astype(np.float32), (a @ np.ones(n)).astype(np.float32))
+    x, info = solve(target, a.astype(VENDOR_DTYPE), (a @ np.ones(n)).astype(VENDOR_DTYPE))
     assert_array_equal(info, 0)
     assert_array_equal(x, 1)
-    lu, _, info, _ = lu_factor(target, a.astype(np.float32))
+    lu, _, info, _ = lu_factor(target, a.astype(VENDOR_DTYPE))
     assert_array_equal(info, 0)
     assert_array_equal(lu, np.eye(n) * tiny + np.eye(n, k=-1) / 2)
-    assert_allclose(slogdet(target, a.astype(np.float32)), [1, n * np.log(tiny)], rtol=1e-6)
+    assert_allclose(slogdet(target, a.astype(VENDOR_DTYPE)), [1, n * np.log(tiny)], rtol=1e-12)
 
 
 @pytest.mark.parametrize("n", [2, 13, 65, 225])

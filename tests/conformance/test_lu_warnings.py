@@ -10,7 +10,7 @@ from support.accuracy import norm_inf, precise
 from support.inverse import INV, invert
 from support.lu import solve
 from support.matrices import beside_identity
-from support.sizes import PATHS, STAGED_ORDER, VENDOR_ORDER
+from support.sizes import PATHS, STAGED_ORDER, VENDOR_DTYPE, VENDOR_ORDER
 
 WARNED = (0, INFO_ILL_CONDITIONED)
 
@@ -22,7 +22,7 @@ def _paths(emulates_vendor):
         marks = [] if name == "cpu" else [getattr(pytest.mark, name)]
         cases += [pytest.param(name, *path, marks=[*marks, pytest.mark.sanitize]) for path in PATHS]
         if name != "emulator" or emulates_vendor:
-            cases.append(pytest.param(name, "float32", VENDOR_ORDER, marks=[*marks, pytest.mark.slow]))
+            cases.append(pytest.param(name, VENDOR_DTYPE, VENDOR_ORDER, marks=[*marks, pytest.mark.slow]))
     return pytest.mark.parametrize(("target", "dtype", "n"), cases, indirect=["target"])
 
 

@@ -1,8 +1,9 @@
-// A stand-in for cuSOLVER's getrf and getrs in single precision, so that the code around them runs in CI.
+// A stand-in for cuSOLVER's getrf and getrs in complex128, so that the code around them runs in CI.
 // Like the real getrs, it overwrites `info` with 0; and it answers NaN with a pivot that is out of range. A
 // handle works only in the context that made it, and, as in CUDA 12.0, not on the per-thread stream.
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,45 +17,49 @@ int emulator_cusolver_calls;
 
 namespace {
 
+using Entry = std::complex<double>;
+
 struct Matrix {
-  float* data;
+  Entry* data;
   std::ptrdiff_t pitch;
 
-  float& operator()(int i, int j) const { return data[j * pitch + i]; }
+  Entry& operator()(int i, int j) const { return data[j * pitch + i]; }
 };
 
-void factor(int m, int n, Matrix a, float* scratch, int* pivots, int* info) {
+double size(Entry x) { return std::fabs(x.real()) + std::fabs(x.imag()); }
+
+void factor(int m, int n, Matrix a, Entry* scratch, int* pivots, int* info) {
   std::fill_n(scratch, m, NAN);
   *info = 0;
   for (int k = 0; k < std::min(m, n); ++k) {
     int row = k;
-    for (int i = k; i < m; ++i) row = std::fabs(a(i, k)) > std::fabs(a(row, k)) ? i : row;
-    pivots[k] = std::isnan(a(row, k)) ? 1 << 30 : row + 1;
+    for (int i = k; i < m; ++i) row = size(a(i, k)) > size(a(row, k)) ? i : row;
+    pivots[k] = std::isnan(size(a(row, k))) ? 1 << 30 : row + 1;
     for (int j = 0; j < n; ++j) std::swap(a(k, j), a(row, j));
-    if (a(k, k) == 0) {
+    if (a(k, k) == 0.0) {
       *info = *info ? *info : k + 1;
       continue;
     }
     for (int i = k + 1; i < m; ++i) a(i, k) /= a(k, k);
     for (int j = k + 1; j < n; ++j) {
-      if (const float u = a(k, j); u != 0) {
+      if (const Entry u = a(k, j); u != 0.0) {
         for (int i = k + 1; i < m; ++i) a(i, j) -= a(i, k) * u;
       }
     }
   }
 }
 
-void solve(bool transposed, int n, int columns, Matrix a, const int* pivots, float* b, int b_pitch) {
+void solve(bool transposed, int n, int columns, Matrix a, const int* pivots, Entry* b, int b_pitch) {
   const auto entry = [&](int i, int j) { return transposed ? a(j, i) : a(i, j); };
-  for (float* x = b; x < b + std::ptrdiff_t(columns) * b_pitch; x += b_pitch) {
+  for (Entry* x = b; x < b + std::ptrdiff_t(columns) * b_pitch; x += b_pitch) {
     for (int k = 0; pivots && !transposed && k < n; ++k) std::swap(x[k], x[pivots[k] - 1]);
     for (int k = 0; k < n; ++k) {
       if (transposed) x[k] /= a(k, k);
-      for (int i = k + 1; x[k] != 0 && i < n; ++i) x[i] -= entry(i, k) * x[k];
+      for (int i = k + 1; x[k] != 0.0 && i < n; ++i) x[i] -= entry(i, k) * x[k];
     }
     for (int k = n - 1; k >= 0; --k) {
       if (!transposed) x[k] /= a(k, k);
-      for (int i = 0; x[k] != 0 && i < k; ++i) x[i] -= entry(i, k) * x[k];
+      for (int i = 0; x[k] != 0.0 && i < k; ++i) x[i] -= entry(i, k) * x[k];
     }
     for (int k = n - 1; pivots && transposed && k >= 0; --k) std::swap(x[k], x[pivots[k] - 1]);
   }
@@ -84,15 +89,15 @@ extern "C" {
 
 int cusolverDnCreate(Handle** handle) { return *handle = new Handle, 0; }
 int cusolverDnSetStream(Handle* handle, void* stream) { return handle->stream = stream, 0; }
-int cusolverDnSgetrf_bufferSize(Handle*, int m, int, float*, int, int* elements) { return *elements = m, 0; }
+int cusolverDnZgetrf_bufferSize(Handle*, int m, int, Entry*, int, int* elements) { return *elements = m, 0; }
 
-int cusolverDnSgetrf(Handle* handle, int m, int n, float* a, int pitch, float* scratch, int* pivots,
+int cusolverDnZgetrf(Handle* handle, int m, int n, Entry* a, int pitch, Entry* scratch, int* pivots,
                      int* info) {
   return handle->enqueue([=] { return factor(m, n, {a, pitch}, scratch, pivots, info), true; });
 }
 
-int cusolverDnSgetrs(Handle* handle, int transposed, int n, int columns, float* a, int pitch,
-                     const int* pivots, float* b, int b_pitch, int* info) {
+int cusolverDnZgetrs(Handle* handle, int transposed, int n, int columns, Entry* a, int pitch,
+                     const int* pivots, Entry* b, int b_pitch, int* info) {
   return handle->enqueue(
       [=] { return solve(transposed, n, columns, {a, pitch}, pivots, b, b_pitch), *info = 0, true; });
 }

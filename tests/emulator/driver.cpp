@@ -292,11 +292,21 @@ int cuFuncSetAttribute(Function* function, int, int shared_bytes) {
   return function->shared_bytes = shared_bytes, SUCCESS;
 }
 
-int cuLaunchKernel(Function* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
-                   unsigned, int shared_bytes, Stream* stream, void** parameters, void**) {
+struct LaunchConfig {
+  unsigned grid[3], block[3];
+  int shared_bytes;
+  Stream* stream;
+  const void* attributes;
+  unsigned attribute_count;
+};
+
+int cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** parameters, void**) {
   const Kernel* kernel = function->kernel;
+  const unsigned blocks = config->grid[0], threads = config->block[0];
+  const int shared_bytes = config->shared_bytes;
   if (emulator_launch_result) return emulator_launch_result;
   if (!current() || function->context != current()->owner()->id) return INVALID_CONTEXT;
+  if (config->attribute_count && devices[current()->device].architecture < 90) return NOT_SUPPORTED;
   if (!kernel->entry) return INVALID_IMAGE;
   if (blocks == 0 || threads == 0 || threads > 1024 || shared_bytes > function->shared_bytes)
     return INVALID_VALUE;
@@ -305,6 +315,6 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned, unsigned, unsi
   const auto work = [=, arguments = std::vector<char>(given, given + *kernel->argument_bytes)] {
     return emulator_launch(kernel->entry, arguments.data(), blocks, threads, shared_bytes);
   };
-  return emulator_enqueue(stream, work);
+  return emulator_enqueue(config->stream, work);
 }
 }

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import batchla
 from support import ROOT, matrices, run_python
 from support.matrices import M, P
-from support.sizes import VENDOR_ORDER
+from support.sizes import VENDOR_DTYPE, VENDOR_ORDER
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,8 @@ def test_factors_pass_to_and_from_pytorch(tensors, dtype, n):
 @pytest.mark.gpu
 @pytest.mark.parametrize("n", [3, 40, 200, VENDOR_ORDER])
 def test_no_path_waits(n):
-    a, b = torch.eye(n, device="cuda"), torch.ones(2, n, 1, device="cuda")
+    kind = {"device": "cuda", "dtype": getattr(torch, VENDOR_DTYPE if n == VENDOR_ORDER else "float32")}
+    a, b = torch.eye(n, **kind), torch.ones(2, n, 1, **kind)
 
     def everything():
         with batchla.errstate("defer"):
@@ -113,7 +114,7 @@ def test_no_path_waits(n):
         torch.cuda._sleep(4_000_000_000)
         results = everything()
         assert not stream.query()
-        assert [float(result.max()) for result in results] == [1] * 4
+        assert [float(result.real.max()) for result in results] == [1] * 4
 
 
 @pytest.mark.slow

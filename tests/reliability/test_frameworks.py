@@ -9,7 +9,7 @@ import torch
 import batchla
 from cases import CASES
 from support import run_python
-from support.sizes import STAGED_ORDER, VENDOR_ORDER
+from support.sizes import STAGED_ORDER, VENDOR_DTYPE, VENDOR_ORDER
 
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
@@ -18,15 +18,15 @@ STEPS = {
     "batchla": """
 import batchla
 from support import inverse, target
-print(inverse.invert(target.Target("gpu" if device == "cuda" else "cpu"), a).inverse.max())""",
+print(inverse.invert(target.Target("gpu" if device == "cuda" else "cpu"), a).inverse.real.max())""",
     "torch": """
 import torch
 arrays.append(torch.tensor(a, device=device))
-print(float(torch.linalg.inv(arrays[-1]).max()))""",
+print(float(torch.linalg.inv(arrays[-1]).real.max()))""",
     "cupy": """
 import cupy
 arrays.append(cupy.array(a))
-print(float(cupy.linalg.inv(arrays[-1]).max()))""",
+print(float(cupy.linalg.inv(arrays[-1]).real.max()))""",
 }
 
 
@@ -44,9 +44,10 @@ print(float(cupy.linalg.inv(arrays[-1]).max()))""",
 )
 def test_the_order_of_loading_does_not_matter(order):
     device, names = "cuda" if "cupy" in order else "cpu", order.split()
-    code = f"import numpy; device, arrays, a = {device!r}, [], 4 * numpy.eye({VENDOR_ORDER}, dtype='float32')"
+    code = f"import numpy; device, arrays = {device!r}, []"
+    code += f"; a = 4 * numpy.eye({VENDOR_ORDER}, dtype={VENDOR_DTYPE!r})"
     code += "".join(STEPS[name] for name in names)
-    code += "\nfor x in arrays: print(float(batchla.inv(x).max()))"
+    code += "\nfor x in arrays: print(float(batchla.inv(x).real.max()))"
     assert run_python(code).split() == ["0.25"] * (2 * len(names) - 1)
 
 
@@ -126,7 +127,8 @@ def test_threads_on_the_vendor_paths_raise_their_own_faults_alone(device):
     def work(thread):
         with streams.stream(streams.Stream()):
             scale, size = 2.0**thread, 130 + thread
-            a, values = scale * torch.eye(n, device=device), torch.arange(size, 0.0, -1, device=device)
+            a = scale * torch.eye(n, dtype=getattr(torch, VENDOR_DTYPE), device=device)
+            values = torch.arange(size, 0.0, -1, device=device)
             singular = a.clone()
             singular[thread] = 0
             for _ in range(3):

@@ -8,7 +8,7 @@ import pytest
 import batchla
 from cases import CASES, HEAVY_JOBS, JOBS
 from support.lane import Lane, Staged
-from support.sizes import VENDOR_ORDER
+from support.sizes import VENDOR_DTYPE, VENDOR_ORDER
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,9 @@ def test_no_python_function_waits_when_it_defers(gpu, framework, n):
         current, address = stream, stream.ptr
     with current, batchla.errstate("defer"):
         for case in (case for case in CASES.values() if n in case.no_wait_orders):
-            given = [x[: 1 if n == VENDOR_ORDER else None] for x in case.inputs(n, n)]
+            given = case.inputs(n, n)
+            if n == VENDOR_ORDER:
+                given = [x[:1].astype(VENDOR_DTYPE if x.dtype.kind == "f" else x.dtype) for x in given]
             arrays = [module.asarray(x, **place) for x in given]
             case.results(arrays)
             with gpu.driver.holding(ctypes.c_void_p(address)):

@@ -39,8 +39,8 @@ def run(target, code):
 @pytest.mark.slow
 def test_a_new_handle_works(cuda):
     code = """
-        values, inverted = matrices.scaled_permutation(sizes.VENDOR_ORDER, "float32")
-        b = np.ones((len(values), 1), np.float32)
+        values, inverted = matrices.scaled_permutation(sizes.VENDOR_ORDER, sizes.VENDOR_DTYPE)
+        b = np.ones((len(values), 1), values.dtype)
         for _ in range(3):
             target = new_target()
             print(*use(target), np.array_equal(lu.solve(target, values, b)[0], inverted @ b))

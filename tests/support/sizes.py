@@ -42,8 +42,8 @@ EDGES = {
 #: Each kind of kernel, with the types spread over them.
 KERNELS = [("float32", 3), ("bfloat16", 17), ("complex64", 16), ("float64", 50), ("complex128", 200)]
 
-#: From this order, a lone matrix goes to cuSOLVER.
-VENDOR_ORDER = 1536
+#: From this order, a lone matrix of this type goes to cuSOLVER. Those of narrower types must be larger.
+VENDOR_ORDER, VENDOR_DTYPE = 1536, "complex128"
 
 on_each_path = pytest.mark.parametrize(("dtype", "n"), PATHS)
 

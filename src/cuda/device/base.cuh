@@ -18,9 +18,22 @@ using u32 = unsigned;
 #endif
 
 // The entry point. The register budget is set so that `resident` blocks fit one multiprocessor.
-#define BATCHLA_KERNEL(Arguments, resident)                                                        \
+#define ENTRY_POINT(Arguments, resident)                                                           \
   static_assert(sizeof(Arguments) == ARGUMENT_BYTES, "this is not the struct that launches pass"); \
   extern "C" __global__ void __launch_bounds__(BLOCK, resident) run(const __grid_constant__ Arguments args)
+
+#if defined(DEPENDENT_LAUNCH) && __CUDA_ARCH__ >= 900
+// Its blocks may start early. So each first waits until the kernel before it has ended.
+#define BATCHLA_KERNEL(Arguments, resident)            \
+  INLINE void body(const Arguments& args);             \
+  ENTRY_POINT(Arguments, resident) {                   \
+    asm volatile("griddepcontrol.wait;" ::: "memory"); \
+    body(args);                                        \
+  }                                                    \
+  INLINE void body(const Arguments& args)
+#else
+#define BATCHLA_KERNEL ENTRY_POINT
+#endif
 
 constexpr int WARP = 32;
 constexpr int PACK_BYTES = 16;

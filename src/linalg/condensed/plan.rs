@@ -92,6 +92,7 @@ impl Reduction {
         let shared_bytes = entries * float.size();
         let resident = resident(threads, registers).min(limits.shared_bytes / shared_bytes);
         let kernel = Kernel::new(source, threads, shared_bytes)
+            .dependent()
             .with_type("Stored", float.cuda_name())
             .with_policy("ColumnLayout", [("LANES", column.lanes), ("SLOTS", column.slots)])
             .with("RESIDENT_PITCH", resident_pitch)

@@ -52,6 +52,11 @@ impl Tiling {
         Self::new("square", float, row)
     }
 
+    /// For a result of too few such tiles to fill the GPU.
+    pub fn small(float: Float) -> Self {
+        Self::new("small", float, [32, 32, 4, 16, float.by_computed_size([32, 16, 8]), 4, 128])
+    }
+
     /// For the columns of a panel.
     pub fn tall(float: Float) -> Self {
         let row = match float.computed() {

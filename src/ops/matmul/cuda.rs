@@ -210,10 +210,13 @@ fn thin(job: &Matmul, limits: Limits) -> Launch {
 }
 
 fn tiled(job: &Matmul, limits: Limits) -> Launch {
-    let tiling = Tiling::square(job.float);
+    let blocks =
+        |tiling: Tiling| job.batch.count * job.m.div_ceil(tiling.rows) * job.n.div_ceil(tiling.columns);
+    let square = Tiling::square(job.float);
+    let tiling = if blocks(square) > limits.multiprocessors { square } else { Tiling::small(job.float) };
     let kernel = tiling
         .kernel(&TILED, tiling.result_bytes(), limits)
         .with("A_BY_COLUMNS", job.a.runs_down_columns().into())
         .with("B_BY_COLUMNS", job.b.runs_down_columns().into());
-    (kernel, job.batch.count * job.m.div_ceil(tiling.rows) * job.n.div_ceil(tiling.columns))
+    (kernel, blocks(tiling))
 }

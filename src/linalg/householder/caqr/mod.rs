@@ -83,8 +83,9 @@ pub struct Reflectors {
 }
 
 impl Caqr {
-    pub fn new(float: Float, m: usize, n: usize, needs_q: bool, limits: Limits) -> Self {
-        Self { float, m, n, geometry: Geometry::new(float, m, n, limits), needs_q }
+    /// For a batch of `count`.
+    pub fn new(float: Float, (count, m, n): (usize, usize, usize), needs_q: bool, limits: Limits) -> Self {
+        Self { float, m, n, geometry: Geometry::new(float, (count, m, n), limits), needs_q }
     }
 
     /// About the workspace that one matrix's reflectors need.

@@ -13,6 +13,10 @@ static APPLY: Source<Arguments> = source!("apply.cu", HEADERS);
 
 /// The fewest reflectors that `apply.cu` fetches at a time, if there are so many and they fit.
 const LEAST_STAGE: usize = 8;
+/// The columns of a slab, where wider ones would leave multiprocessors idle.
+const NARROW_SLAB: usize = 16;
+/// The shared memory that a chunk of twice the usual height needs.
+const ROOMY: usize = 160 << 10;
 
 /// The chunks of one panel that one launch takes.
 #[derive(Clone, Copy)]
@@ -40,6 +44,8 @@ pub struct Geometry {
     /// The rows of a chunk, which are a power of two, and the columns of a panel.
     pub height: usize,
     pub width: usize,
+    /// The most columns that one group applies a chunk's reflectors to.
+    slab: usize,
 }
 
 /// Widths share kernels.
@@ -48,13 +54,22 @@ fn rounded(columns: usize) -> usize {
 }
 
 impl Geometry {
-    pub fn new(float: Float, m: usize, n: usize, limits: Limits) -> Self {
+    /// For `count` matrices of m × n.
+    pub fn new(float: Float, (count, m, n): (usize, usize, usize), limits: Limits) -> Self {
         let size = float.computed().size();
         let room = if limits.shared_bytes >= 96 << 10 { 64 << 10 } else { 32 << 10 };
         let tallest = tuned("height", if m.min(n) * size <= 32 { 2048 / size.max(4) } else { 256 });
         let height = m.min(tallest).next_power_of_two().max(PACK_BYTES / size);
-        let widest = tuned("width", (room / (256 * size)).min(tallest / 4));
-        Self { float, limits, height, width: rounded(m.min(n).min(widest)) }
+        let width = rounded(m.min(n).min(tuned("width", (room / (256 * size)).min(tallest / 4))));
+        let is_few = count.saturating_mul(m.div_ceil(height)) <= limits.multiprocessors / 2;
+        let slab = tuned("slab", if is_few { width.min(NARROW_SLAB) } else { width });
+        let usual = Self { float, limits, height, width, slab };
+
+        // Each level is a chain of steps, so taller chunks pay where they spare one of three or more.
+        let taller = Self { height: 2 * height, ..usual };
+        let depth = |geometry: Self| geometry.levels(m, n.min(width)).count();
+        let may_grow = size == 4 && height == 256 && limits.shared_bytes >= ROOMY;
+        if may_grow && (2..depth(usual)).contains(&depth(taller)) { taller } else { usual }
     }
 
     /// The rows that a chunk passes to the next level.
@@ -88,7 +103,7 @@ impl Geometry {
 
     /// For a matrix of so many columns.
     pub fn apply(&self, columns: usize, from: Float, to: Float) -> Result<Slabs> {
-        let columns = rounded(columns.min(self.width));
+        let columns = rounded(columns.min(self.slab));
         let staged = |stage: usize| {
             let slabs = self.slabs(&APPLY, columns, [from, to], |layout| layout.columns_bytes(stage))?;
             Ok(Slabs { kernel: slabs.kernel.with("STAGE", stage), ..slabs })
@@ -105,7 +120,7 @@ impl Geometry {
     ) -> Result<Slabs> {
         let layout = Layout::new(self.float, (self.height, columns), self.limits, shared_bytes)
             .ok_or_else(|| Error::Unsupported("this GPU has too little shared memory for a QR".into()))?;
-        let kernel = layout.kernel(source).with("COLUMNS", columns).with("TOP", self.top());
+        let kernel = layout.kernel(source).dependent().with("COLUMNS", columns).with("TOP", self.top());
         let kernel = kernel.with_type("From", from.cuda_name()).with_type("To", to.cuda_name());
         Ok(Slabs { kernel, in_block: layout.matrices(), columns })
     }
@@ -119,9 +134,9 @@ mod tests {
     fn every_shape_has_kernels_and_each_panel_ends_in_one_chunk() {
         let sizes = || (1..=9).chain([16, 17, 32, 33, 64, 65, 128, 129, 257, 513]);
         for (float, shared_bytes) in Float::ALL.into_iter().flat_map(|f| [(f, 64 << 10), (f, 227 << 10)]) {
-            for (m, n) in sizes().chain([1 << 33]).flat_map(|m| sizes().map(move |n| (m, n))) {
-                let geometry =
-                    Geometry::new(float, m, n, Limits { multiprocessors: 40, shared_bytes, fp64_ratio: 32 });
+            for (m, n) in sizes().chain([4096, 1 << 33]).flat_map(|m| sizes().map(move |n| (m, n))) {
+                let limits = Limits { multiprocessors: 40, shared_bytes, fp64_ratio: 32 };
+                let geometry = Geometry::new(float, (1 + n % 2 * 99, m, n), limits);
                 assert!(geometry.factor(float).is_ok(), "{float:?} {m} {n}");
                 assert!(
                     [1, 3, n].iter().all(|&k| geometry.apply(k, float, float).is_ok()),

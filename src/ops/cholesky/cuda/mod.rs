@@ -142,7 +142,8 @@ fn launch(
 fn factor_by_panels(job: &Job, arguments: CholeskyArguments, queue: &mut Queue) -> Result<()> {
     let (limits, count) = (queue.limits(), arguments.batch.count - arguments.first);
     let tiling = Tiling::cholesky(job.float, limits);
-    let kernel = typed(tiling.kernel(&PANEL, tiling.result_bytes() + tiling.diagonal_bytes(), limits), job);
+    let kernel = typed(tiling.kernel(&PANEL, tiling.result_bytes() + tiling.diagonal_bytes(), limits), job)
+        .dependent();
     for step in (0..job.n).step_by(tiling.rows) {
         let below = (job.n - step).saturating_sub(tiling.rows).div_ceil(tiling.columns);
         // With multiprocessors to spare, the tiles below take their products beside the one on the diagonal.

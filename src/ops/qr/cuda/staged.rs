@@ -62,7 +62,7 @@ fn carve<const K: usize>(
 
 pub fn qr(job: &Qr, arguments: QrArguments, queue: &mut Queue) -> Result<()> {
     let Qr { batch, float, m, n, q_columns, r_rows, .. } = *job;
-    let caqr = Caqr::new(float, m, n, q_columns > 0, queue.limits());
+    let caqr = Caqr::new(float, (job.batch.count, m, n), q_columns > 0, queue.limits());
     // Q is formed where R was.
     let shapes = [(m, n.max(q_columns)), (m.min(n), 1)];
     let (parts, [factored, phases]) = carve(queue, (float, batch.count), &caqr, shapes)?;
@@ -93,7 +93,7 @@ pub fn qr(job: &Qr, arguments: QrArguments, queue: &mut Queue) -> Result<()> {
 pub fn lstsq(job: &Lstsq, arguments: LstsqArguments, queue: &mut Queue) -> Result<()> {
     let Lstsq { batch, float, m, n, k, .. } = *job;
     let (is_wide, long, order) = (m < n, m.max(n), m.min(n));
-    let caqr = Caqr::new(float, long, order, k > 0, queue.limits());
+    let caqr = Caqr::new(float, (job.batch.count, long, order), k > 0, queue.limits());
     let shapes = [(long, order), (m, k), (order, k), (if is_wide { n } else { 0 }, k)];
     let (parts, [factored, reduced, solved, expanded]) = carve(queue, (float, batch.count), &caqr, shapes)?;
     let reflectors = caqr.carve(queue, parts.length)?;

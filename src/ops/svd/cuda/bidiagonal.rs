@@ -37,7 +37,7 @@ pub struct Bidiagonal {
 }
 
 impl Bidiagonal {
-    pub fn new(problem: Problem, limits: Limits) -> Option<Self> {
+    pub fn new(problem: Problem, count: usize, limits: Limits) -> Option<Self> {
         let (Problem { task, m, n, .. }, float) = (problem, problem.float.computed());
         let core = |m, width| {
             let width = if task == Task::Values { 0 } else { width };
@@ -47,7 +47,7 @@ impl Bidiagonal {
             Some(core) => Some(Self { core, qr: None }),
             None => Some(Self {
                 core: core(n, n)?,
-                qr: Some(Caqr::new(float, m, n, task != Task::Values, limits)),
+                qr: Some(Caqr::new(float, (count, m, n), task != Task::Values, limits)),
             }),
         }
     }

@@ -83,7 +83,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     if job.operands.batch.count == 0 {
         return Ok(());
     }
-    match plan(job.problem, queue.limits()) {
+    match plan(job.problem, job.operands.batch.count, queue.limits()) {
         Plan::Empty => empty(job, queue),
         Plan::Thread(kernel) => thread(job, &kernel, queue),
         Plan::Tiled(plan) => tiled(job, &plan, queue),

@@ -33,7 +33,7 @@ pub enum Plan {
     Vendor,
 }
 
-pub fn plan(problem: Problem, limits: Limits) -> Plan {
+pub fn plan(problem: Problem, count: usize, limits: Limits) -> Plan {
     let Problem { task, float, m, n, .. } = problem;
     // Beyond these heights a QR first costs less than it saves.
     let direct_rows = if task == Task::Full || n > 8 { 32.max(2 * n) } else { 128 };
@@ -42,8 +42,9 @@ pub fn plan(problem: Problem, limits: Limits) -> Plan {
     let is_past_jacobi = bisects(float, limits)
         && n >= tuned("bidiagonal_from", float.by_computed_size(BIDIAGONAL_FROM))
         && !(words(float) == 1 && JACOBI_STILL.contains(&n));
-    let bidiagonal =
-        || Bidiagonal::new(problem, limits).map_or(Plan::Vendor, |plan| Plan::Bidiagonal(Box::new(plan)));
+    let bidiagonal = || {
+        Bidiagonal::new(problem, count, limits).map_or(Plan::Vendor, |plan| Plan::Bidiagonal(Box::new(plan)))
+    };
     let is_direct = m <= tuned("direct_rows", direct_rows);
     if n == 0 {
         Plan::Empty
@@ -97,7 +98,9 @@ mod tests {
     const SMALL: Limits = Limits { multiprocessors: 40, shared_bytes: 64 << 10, fp64_ratio: 32 };
 
     fn first_order(float: Float, limits: Limits, holds: impl Fn(Plan) -> bool) -> Option<usize> {
-        (1..).find(|&n| holds(plan(Problem { task: Task::Thin, float, m: n, n, transposed: false }, limits)))
+        (1..).find(|&n| {
+            holds(plan(Problem { task: Task::Thin, float, m: n, n, transposed: false }, 1, limits))
+        })
     }
 
     /// The manual states these, and the tests of the cuSOLVER paths choose their shapes by them.
@@ -132,7 +135,7 @@ mod tests {
             for (m, n) in (1..=64).flat_map(|n| (n..260).chain([4097, 70_000, 1 << 33]).map(move |m| (m, n)))
             {
                 let problem = Problem { task, float, m, n, transposed: false };
-                match plan(problem, limits) {
+                match plan(problem, 1, limits) {
                     Plan::Thread(kernel)
                     | Plan::Tiled(Tiled { kernel, .. })
                     | Plan::Tall(Tiled { kernel, .. }) => fits(&kernel),

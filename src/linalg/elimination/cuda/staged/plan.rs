@@ -1,14 +1,13 @@
 //! The staged path's choices: who factors, how many items go at once, and each kernel's geometry.
 
-use super::flags;
 use super::stages::StagedArguments;
 use super::vendor::Cusolver;
 use super::workspace::Maker;
+use super::{blocked, flags};
 use crate::cuda::{Headers, Kernel, Limits, Queue, SCRATCH_BYTES, Source, WARP, headers, source, tuned};
 use crate::error::Result;
 use crate::linalg::elimination::{Job, PROBES, Task};
 use crate::linalg::product::{Tiling, pitch};
-use crate::linalg::substitution::cuda::WORKSPACE_CAP;
 use crate::linalg::workspace::Parts;
 use crate::tensor::{Float, Operand, Shape};
 
@@ -22,8 +21,10 @@ static CONFIRM: Source<StagedArguments> = source!("confirm.cu", HEADERS);
 static FINISH: Source<StagedArguments> = source!("finish.cu", HEADERS);
 
 const THREADS: usize = 256;
-/// cuSOLVER works on one matrix at a time, so it wins only on a few large ones: from this order, up to a
-/// matrix for each `ORDER_PER_VENDOR_MATRIX`.
+/// A part has to be long enough to fill the GPU with panels.
+const WORKSPACE_CAP: usize = 1 << 30;
+/// cuSOLVER works on one matrix at a time, so it wins only on a few whose panels outgrow our registers: from
+/// this order, up to a matrix for each `ORDER_PER_VENDOR_MATRIX`.
 pub const VENDOR_FROM: usize = 1536;
 const ORDER_PER_VENDOR_MATRIX: usize = 1024;
 /// The rows that a warp takes in `probe.cu`, and a block in `confirm.cu`.
@@ -49,7 +50,8 @@ impl Plan {
 
         let (order, matrices) =
             (rows.min(columns), shared.map_or(job.count(), |batch| batch.iter().product()));
-        let few_and_large = order >= VENDOR_FROM && matrices <= order / ORDER_PER_VENDOR_MATRIX;
+        let is_large = order >= VENDOR_FROM && blocked::panel_width(job.float, rows).is_none();
+        let few_and_large = is_large && matrices <= order / ORDER_PER_VENDOR_MATRIX;
         let by_vendor =
             task != Task::SolveFactored && Cusolver::takes(job) && tuned("vendor", few_and_large.into()) == 1;
         let vendor = by_vendor.then(|| Cusolver::new(job, shared.is_none(), queue)).transpose()?;

@@ -74,12 +74,16 @@ pub struct Input {
     pub summaries: usize,
 }
 
+/// The widest panel of so many rows that the registers hold.
+pub fn panel_width(float: Float, rows: usize) -> Option<usize> {
+    PANEL_WIDTHS.into_iter().find(|width| rows <= PANEL_WORDS / (width * words(float)))
+}
+
 /// The kernel for panels of up to so many rows, and their width.
 fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
     let (height, words) = (rows.next_power_of_two().max(8 * WARP / words(float)), words(float));
-    let fits = |&width: &usize| width * words * height <= PANEL_WORDS;
-    let Some(width) = PANEL_WIDTHS.into_iter().find(fits) else {
-        let kernel = Kernel::new(&TALL_PANEL, WARP * WARP, WARP * 12);
+    let Some(width) = panel_width(float, rows) else {
+        let kernel = Kernel::new(&TALL_PANEL, WARP * WARP, WARP * 12).dependent();
         return (kernel.with_type("Stored", float.cuda_name()), PANEL_WIDTHS[2]);
     };
     // A thread has about 64 registers of the panel, and needs some more for the pivot row and the search.
@@ -88,6 +92,7 @@ fn panel(float: Float, rows: usize) -> (Kernel<BlockedArguments>, usize) {
         .clamp(1, height / WARP);
     let (threads, registers) = (height / slots, slots * width * words + 32 + 8 * words);
     let kernel = Kernel::new(&PANEL, threads, members(&[width * float.size(), WARP * 16]))
+        .dependent()
         .with_type("Stored", float.cuda_name())
         .with("WIDTH", width)
         .with("SLOTS", slots)
@@ -102,7 +107,7 @@ pub unsafe fn factor(matrices: &Matrices, input: Input, queue: &mut Queue) -> Re
     let (steps, limits, block) = (rows.min(columns), queue.limits(), tuned("block_steps", BLOCK_STEPS));
     let update = |tiling: Tiling, solves: bool| {
         let own_bytes = tiling.result_bytes() + if solves { tiling.diagonal_bytes() } else { 0 };
-        let kernel = tiling.kernel(&UPDATE, own_bytes, limits).with("SOLVES", solves.into());
+        let kernel = tiling.kernel(&UPDATE, own_bytes, limits).dependent().with("SOLVES", solves.into());
         let kernel = kernel.with("HAS_INPUT", input.is_read.into());
         (kernel.with_type("Stored", float.cuda_name()), [tiling.rows, tiling.columns])
     };
