@@ -1,10 +1,12 @@
-//! The inverse from given factors: the output becomes the identity, and is then solved for in place.
+//! The inverse from given factors: the output becomes the identity, and is then solved for in place. A GPU's
+//! kernel for the smallest matrices does both.
 
 use num_traits::{One, Zero};
 
 use crate::cpu::{self, Matrix, Reporter, Stored, dispatch_float};
 use crate::cuda::{self, Kernel, Queue, Source, mirror, source};
 use crate::error::Result;
+use crate::linalg::elimination::cuda::makes_the_identity;
 use crate::linalg::elimination::{Job, Operands, Task};
 use crate::ops::Operation;
 use crate::spec::Call;
@@ -65,6 +67,9 @@ impl Operation for LuInv {
     }
 
     fn enqueue(&self, queue: &mut Queue) -> Result<()> {
+        if makes_the_identity(&self.0, queue.limits()) {
+            return Job { b: None, ..self.0.clone() }.enqueue(queue);
+        }
         let identity = self.identity();
         let kernel = Kernel::new(&IDENTITY, THREADS, 0)
             .with_type("Stored", self.0.float.cuda_name())

@@ -26,6 +26,11 @@ fn is_quicker_blocked(job: &Job, limits: Limits) -> bool {
         && job.count() > 2 * limits.multiprocessors
 }
 
+/// Whether a solve with given factors, for as many right-hand sides as rows, takes a missing `b` for the identity.
+pub fn makes_the_identity(job: &Job, limits: Limits) -> bool {
+    fused::plan(job, limits).is_some_and(|plan| plan.is_by_thread)
+}
+
 pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
     match fused::plan(job, queue.limits()) {
         _ if job.count() == 0 => Ok(()),

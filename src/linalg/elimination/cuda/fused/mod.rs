@@ -31,6 +31,7 @@ const BUSY_THREADS_PER_MULTIPROCESSOR: usize = 256;
 pub struct Plan {
     kernel: Kernel<FusedArguments>,
     matrices_per_block: usize,
+    pub is_by_thread: bool,
 }
 
 mirror! {
@@ -79,7 +80,7 @@ pub fn plan(job: &Job, limits: Limits) -> Option<Plan> {
         .with("N", job.columns)
         .with("ADJOINT", job.adjoint.into())
         .with("FOR_SOLVES", job.for_solves.into());
-    Some(Plan { kernel, matrices_per_block: layout.matrices() })
+    Some(Plan { kernel, matrices_per_block: layout.matrices(), is_by_thread: layout.lanes == 1 })
 }
 
 /// The strides between an item's rows, and between its columns.

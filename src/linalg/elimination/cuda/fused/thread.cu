@@ -1,4 +1,5 @@
 // A thread per matrix: LU in registers, then the task. All the right-hand sides pass through a tile.
+// With given factors and no `b`, they are the identity.
 #include "determinant.cuh"
 #include "fused.cuh"
 #include "tile.cuh"
@@ -198,7 +199,8 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
   Outputs& outputs = *reinterpret_cast<Outputs*>(storage + OUTPUTS_AT);
   const i64 first = args.first_item(BLOCK), item = first + threadIdx.x;
   const bool present = item < args.batch.count;
-  if (SOLVES) outputs.start_load(args.batch, args.b, first);
+  const bool inverts = TASK == SOLVE_FACTORED && RIGHT_SIDES == M && !args.b.data;
+  if (SOLVES && !inverts) outputs.start_load(args.batch, args.b, first);
   inputs.load(args.batch, args.a, first);
   Input* const mine = inputs.matrix(threadIdx.x);
   Exponents table[greater(M, N)];
@@ -228,6 +230,10 @@ BATCHLA_KERNEL(Arguments, RESIDENT) {
       f.factor();
       if (present) f.probe(mine);
     } else {
+      if (inverts) {
+        outputs.fill<1>(threadIdx.x, Stored{});
+        UNROLL for (int i = 0; i < M; ++i) outputs.matrix(threadIdx.x)[i * M + i] = narrow<Stored>(from_real<T>(1));
+      }
       f.adopt(args.batch.matrix(args.pivots, present ? item : first));
       f.scaled = args.recall_factors(f.info, present ? item : first);
       if (f.scaled) f.exponents = args.equilibration(present ? item : first);
