@@ -13,7 +13,7 @@ CXX_SOURCES := $(shell find src tests examples bindings/torch/csrc -name '*.cu' 
 export PYO3_NO_PYTHON := 1
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo install wheel reference test quick shipping fuzz sweep sanitize test-nvrtc lint format header abi-baseline library native emulator extension tools
+.PHONY: demo install wheel reference test suites unit quick shipping fuzz sweep sanitize test-nvrtc lint format header abi-baseline library native emulator extension tools
 
 demo: $(BIN)/python
 	$(BIN)/pip install -q .
@@ -43,17 +43,18 @@ reference: .venv/installed library native tools
 	PYTHONPATH=bindings/python BATCHLA_LIBRARY=$(abspath $(RELEASE))/libbatchla.so \
 	    $(BIN)/sphinx-build -q -E -W docs/reference build/reference
 
-# Downloads and steps that use one core run beside another.
+# Two steps at a time, since most leave a core idle for a while. Tests that need the GPU to themselves come last.
 test:
-	$(MAKE) -j2 -O tools .venv/installed library native emulator
-	$(MAKE) lint extension reference
-	$(MAKE) -j2 -O shipping fuzz
-	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
-	cargo test --locked
-	$(PYTEST) -m 'not (gpu and exclusive)'
+	$(MAKE) -j2 -Oline lint suites shipping fuzz unit reference
 	$(PYTEST) -m 'gpu and exclusive' -n 0
+
+suites: .venv/installed library native emulator extension
+	$(PYTEST) -m 'not (gpu and exclusive)'
 	PYTHONPATH=$(EXTENSION) $(PYTEST) $(addprefix tests/python/test_,autograd.py operator_path.py bare_operators.py graphs.py)
 	$(PYTEST) --emulator
+
+unit:
+	cargo test --locked
 
 quick: .venv/installed library native emulator
 	$(PYTEST) -m 'not slow and not exclusive'
@@ -133,6 +134,7 @@ $(BIN)/python:
 
 .venv/installed: tests/requirements.txt | $(BIN)/python
 	$(BIN)/pip install -q -r $<
+	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	touch $@
 
 EMULATOR_CXX := $(CXX) -std=c++17 -O2 -Wall -Wextra -Werror -shared -fPIC
