@@ -132,7 +132,7 @@ tools:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: tests/requirements.txt | $(BIN)/python
+.venv/installed: tests/requirements.txt tests/requirements-gpu.txt | $(BIN)/python
 	$(BIN)/pip install -q -r $<
 	if nvidia-smi -L >/dev/null 2>&1; then $(BIN)/pip install -q -r tests/requirements-gpu.txt; fi
 	touch $@

@@ -29,6 +29,8 @@ def load_kernels(target):
     ]:
         a, b, out = (target.described(dtype, 99, *size) for size in ((m, k), (k, n), (m, n)))
         target.workspace_size(MATMUL, a, b, out if has_add else None, out)
+    a, b, out = (target.described("float32", *size) for size in ((33, 130), (130, 18), (33, 18)))
+    target.workspace_size(MATMUL, a, b, None, out)
 
 
 def workload(bench, row):

@@ -9,7 +9,7 @@ from support import matrices
 from support.accuracy import is_nan, precise
 from support.inverse import invert
 from support.matrices import P_INVERSE, P
-from support.sizes import on_each_path
+from support.sizes import VENDOR_DTYPE, VENDOR_ORDER, on_each_path
 
 
 def between_clean_neighbours(target, bad):
@@ -67,8 +67,9 @@ def test_nonfinite_input_outranks_a_zero_pivot(target, dtype, n, poison):
     ],
     indirect=True,
 )
-def test_a_large_matrix_of_nan_ends(target):
-    x, info, _ = invert(target, np.full((2048, 2048), np.nan, np.float32))
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 2048), (VENDOR_DTYPE, VENDOR_ORDER)])
+def test_a_large_matrix_of_nan_ends(target, dtype, n):
+    x, info, _ = invert(target, np.full((n, n), np.nan, dtype))
     assert tuple(info) == (INFO_NONFINITE, 0)
     assert is_nan(x)
 

@@ -45,6 +45,12 @@ def test_every_rank_in_one_batch_agrees_with_gelsd(target, dtype, m, n):
     qr.assert_solution(ranks, a, b, result, rtol)
 
 
+@qr.on_batches
+def test_tall_matrices_in_short_and_long_batches(target, dtype, count, m, n):
+    a, b = problems(dtype, m, n, [n] * count)
+    qr.assert_solution(np.full(count, n), a, b, qr.solve(target, a, b, 2**-6), 2**-6)
+
+
 def test_one_tall_right_hand_side_in_little_shared_memory(emulator):
     a, b = problems("complex128", 3000, 5, [5], k=1)
     small = Target("emulator", EMULATED_GPUS.index("sm_75"))

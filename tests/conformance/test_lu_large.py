@@ -47,9 +47,11 @@ def test_blocked(target, dtype, n):
 
 @pytest.mark.parametrize(
     ("dtype", "count", "n"),
-    [("float32", 3, 1100), ("float64", 2, 1000), ("float32", 5, 1545), ("float32", 1, 2100)]
-    + [("complex128", 2, 1030), ("complex128", 1, 1537), ("complex64", 1, 2049), ("float64", 1, 2049)]
-    + [("float32", 1, 4097)],
+    [
+        *[("float32", 3, 1100), ("float64", 2, 1000), ("float32", 5, 1545), ("float32", 1, 2100)],
+        ("complex128", 2, 1030),
+        *[("complex128", 1, 1537), ("complex64", 1, 2049), ("float64", 1, 2049), ("float32", 1, 4097)],
+    ],
 )
 def test_tall_panels_and_cusolver(gpu, dtype, count, n):
     check_the_family(gpu, gaussian(count, n, dtype))

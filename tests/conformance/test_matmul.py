@@ -54,6 +54,16 @@ def test_each_type(target, dtype, shape):
     check(target, a, b, add, ["misaligned"] * 4, alpha=-0.5)
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_lone_item_has_the_bits_that_it_has_in_a_batch_that_fills_the_gpu(target, dtype):
+    """Their tiles differ."""
+    count, rng = 3 if target.name == "emulator" else 200, np.random.default_rng(2)
+    check(target, *operands(dtype, *TILED, count=count), ["transposed"] * 4)
+    a, b = (gaussian(rng, (count, *shape), dtype).astype(dtype) for shape in (TILED[:2], TILED[1:]))
+    assert matmul(target, a, b)[-1].tobytes() == matmul(target, a[-1], b[-1]).tobytes()
+
+
 @pytest.mark.parametrize("shape", PATHS, ids=str)
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
 def test_sums_are_accurate_and_the_same_anywhere_in_a_batch(target, dtype, shape):

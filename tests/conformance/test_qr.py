@@ -35,6 +35,12 @@ def test_what_a_gram_matrix_would_lose(target):
     np.testing.assert_allclose(r[1, 1], 1.414213e-4, 1e-6)
 
 
+@qr.on_batches
+def test_tall_matrices_in_short_and_long_batches(target, dtype, count, m, n):
+    a = random(dtype, count, m, n)
+    qr.assert_factors(np.arange(count), a, qr.factor(target, a))
+
+
 def test_a_wide_matrix(target):
     r = qr.factor(target, np.float32([[3, -1, 2], [4, 7, 1]])).R
     np.testing.assert_allclose(r, [[5, 5, 2], [0, 5, -1]], 1e-6)

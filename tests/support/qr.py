@@ -27,6 +27,12 @@ STAGED = [
 ]
 WIDE = [("float32", 3, 600), ("complex128", 19, 261)]
 PATHS = FUSED + STAGED + WIDE
+#: With counts. On an H100: tall chunks in narrow slabs and in wide ones, then usual chunks in wide slabs.
+BATCHES = [("float32", 2, 1100, 70), ("float32", 20, 1100, 70), ("float64", 40, 300, 70)]
+on_batches = pytest.mark.parametrize(
+    ("dtype", "count", "m", "n"),
+    [pytest.param(*batch, marks=[pytest.mark.sanitize, pytest.mark.slow_to_emulate]) for batch in BATCHES],
+)
 
 #: Both sides of each change of path, and the benchmark's shapes. The CPU's come first.
 EDGES = [
