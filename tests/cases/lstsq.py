@@ -81,8 +81,8 @@ CASE = Case(
         "lstsq_ex": lambda a, b, i: batchla.lstsq_ex(a, b[0, 0], rtol=0.25),
     },
     gradients={
-        "lstsq tall": (lambda a, b: batchla.lstsq(a, b)[:2], (2, 1, 4, 2), (2, 4, 2)),
-        "lstsq wide": (lambda a, b: batchla.lstsq(a, b)[:2], (2, 2, 3), (2,)),
+        "lstsq tall": (lambda a, b: tuple(batchla.lstsq(a, b))[:2], (2, 1, 4, 2), (2, 4, 2)),
+        "lstsq wide": (lambda a, b: tuple(batchla.lstsq(a, b))[:2], (2, 2, 3), (2,)),
     },
     operator_sample=lambda a: (a[0, :, :2], a, None, False),
     workloads={"lstsq": workload},

@@ -10,9 +10,12 @@ from torch import linalg
 import batchla
 from batchla._pytorch.aten import served, work
 from support import run_python
-from support.enabled import assert_close, layouts, listed, on_each_device, outcome, serving
+from support.enabled import assert_close, layouts, listed, needs_enable, on_each_device, outcome, serving
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:torch\.\w+ is deprecated", "ignore:.*Profiler clears")
+pytestmark = [
+    needs_enable,
+    pytest.mark.filterwarnings(r"ignore:torch\.\w+ is deprecated", "ignore:.*Profiler clears"),
+]
 
 
 def positive(*shape, device="cpu", dtype=torch.float64):
@@ -37,6 +40,8 @@ CALLS = {
     "_linalg_svd": linalg.svdvals,
     "_linalg_eigh": lambda a: linalg.eigh(a).eigenvalues,
 }
+# A newer PyTorch has fewer of the old operators.
+CALLS = {name: call for name, call in CALLS.items() if hasattr(torch.ops.aten, name)}
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 
@@ -121,6 +126,21 @@ def test_a_pytorch_with_other_operators_changes_nothing(monkeypatch, change):
                 batchla.torch.enable("cpu")
         assert dispatch_tables() == tables
         assert is_served()
+
+
+def test_a_deprecated_operator_may_have_gone():
+    run_python(
+        """
+import torch, batchla
+class Without:
+    def __getattr__(self, name, aten=torch.ops.aten):
+        return getattr(None if name in ("cholesky", "triangular_solve") else aten, name)
+torch.ops.aten = Without()
+with batchla.torch.enable("cpu", always=True), torch.profiler.profile() as profile:
+    assert torch.linalg.cholesky(4 * torch.eye(2))[0, 0] == 2
+assert "batchla::cholesky" in {event.name for event in profile.events()}
+"""
+    )
 
 
 @on_each_device

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.autograd import forward_ad
 
-from support.enabled import assert_close, layouts, listed, on_each_device, outcome, serving
+from support.enabled import assert_close, layouts, listed, needs_enable, on_each_device, outcome, serving
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+pytestmark = [needs_enable, pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 #: Each OpInfo, and an operation of ours that its samples must reach.
 REACHES = {
@@ -29,6 +29,8 @@ REACHES = {
         "eigvalsh": "linalg.eigvalsh linalg.matrix_rank/hermitian",
     }.items()
     for name in names.split()
+    # A newer PyTorch has fewer of the old operators.
+    if name not in ("cholesky", "qr", "triangular_solve") or hasattr(torch.ops.aten, name)
 }
 DTYPES = [
     pytest.param(torch.float64, 1e-9, id="float64"),

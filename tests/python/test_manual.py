@@ -3,6 +3,7 @@
 import pytest
 
 from support import manual, run_python
+from support.enabled import needs_enable
 
 
 def run_sessions(page, language):
@@ -18,7 +19,13 @@ assert attempted > 0 and failed == 0
     run_python(code, PYTHONWARNINGS="error::RuntimeWarning")
 
 
-@pytest.mark.parametrize("page", manual.pages_with("pycon"))
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[needs_enable] if page == "docs/enable.md" else [])
+        for page in manual.pages_with("pycon")
+    ],
+)
 def test_on_the_cpu(page):
     run_sessions(page, "pycon")
 
@@ -34,14 +41,15 @@ def test_no_code_goes_unrun():
     assert manual.pages_with("c") == ["docs/cublas.md"], "only test_cublas.py compiles a page's C"
 
 
-def test_the_examples_in_the_docstrings():
-    code = """
+@pytest.mark.parametrize("module", ["batchla", pytest.param("batchla.torch", marks=needs_enable)])
+def test_the_examples_in_the_docstrings(module):
+    code = f"""
 import doctest, sys
 import batchla, numpy
 runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
-public = [getattr(module, name) for module in (batchla, batchla.torch) for name in module.__all__]
+public = [getattr({module}, name) for name in {module}.__all__]
 for function in (one for one in public if not isinstance(one, type)):
-    (session,) = doctest.DocTestFinder().find(function, globs={"batchla": batchla, "np": numpy})
+    (session,) = doctest.DocTestFinder().find(function, globs=dict(batchla=batchla, np=numpy))
     failed, attempted = runner.run(session, out=sys.stderr.write)
     assert attempted > 0 and failed == 0, function
 """

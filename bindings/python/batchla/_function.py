@@ -154,7 +154,7 @@ class Function:
         """`out=`, with an entry for each of `outs`."""
         if out is None or self.result_type is None:
             return [out] * len(self.outs)
-        if not isinstance(out, tuple | list) or len(out) != len(self.outs):
+        if not isinstance(out, (tuple, list)) or len(out) != len(self.outs):
             names = ", ".join(self.out_names)
             raise TypeError(f"out must be a tuple of {len(self.outs)} arrays (or None for any): {names}")
         return list(out)

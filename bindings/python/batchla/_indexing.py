@@ -99,7 +99,7 @@ def _sorted_by(sorter: Any, a: Any, errors: Errors | None) -> Any:
         error.args = (f"searchsorted: sorter has an entry that is negative or past the end. {error}",)
         raise
     # Lists are yet to join the keys' framework.
-    return values.tolist() if isinstance(a, list | tuple) and isinstance(sorter, list | tuple) else values
+    return values.tolist() if all(isinstance(x, (list, tuple)) for x in (a, sorter)) else values
 
 
 def searchsorted(

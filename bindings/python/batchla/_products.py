@@ -38,7 +38,7 @@ def matmul(a: Any, b: Any, *, alpha: complex = 1, add: Any = None, out: Array | 
     [7.0, 3.0]
     """
     real, imaginary = (
-        (alpha.real, alpha.imag) if isinstance(alpha, complex | np.complexfloating) else (alpha, None)
+        (alpha.real, alpha.imag) if isinstance(alpha, (complex, np.complexfloating)) else (alpha, None)
     )
     return call(
         _MATMUL, (a, b, add), (float(real) if type(real) is int else real, imaginary, False, False), out

@@ -56,7 +56,7 @@ def _with_cut_offs(
 
 def _is_array(rtol: Any) -> bool:
     is_shaped = hasattr(rtol, "shape") and not isinstance(rtol, np.generic)
-    return is_shaped or isinstance(rtol, list | tuple) or hasattr(rtol, "__dlpack__")
+    return is_shaped or isinstance(rtol, (list, tuple)) or hasattr(rtol, "__dlpack__")
 
 
 def _hermitian_options(rtol: float | Array | None) -> tuple[Any, ...]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
+
 from . import elimination, limits, orthogonal, products, triangles
 from .work import Work
 
@@ -18,7 +20,7 @@ class Served(NamedTuple):
     operands: tuple[int, int] = (0, 0)
 
 
-SERVED = (
+_KNOWN = (
     Served("bmm", ("default", "out"), products.bmm, limits.PRODUCTS, (0, 1)),
     Served("linalg_inv_ex", ("default", "inverse"), elimination.inv, limits.INVERSE),
     Served("linalg_lu_factor_ex", ("default", "out"), elimination.lu_factor, limits.LU),
@@ -36,3 +38,6 @@ SERVED = (
     Served("_linalg_svd", ("default", "U"), orthogonal.svd, limits.SVD),
     Served("_linalg_eigh", ("default", "eigenvalues"), orthogonal.eigh, limits.HERMITIAN),
 )
+#: PyTorch is removing these. One that has gone has no callers, whereas any other may have been renamed.
+_DEPRECATED = ("cholesky", "triangular_solve")
+SERVED = tuple(x for x in _KNOWN if x.name not in _DEPRECATED or hasattr(torch.ops.aten, x.name))
