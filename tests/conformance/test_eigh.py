@@ -129,8 +129,39 @@ def test_repeated_and_clustered_values(target, dtype, n, count):
     assert_clusters_are_resolved(target, dtype, n, count)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "n"),
+    [
+        ("float32", 11),
+        *(
+            pytest.param(*size, marks=pytest.mark.slow_to_emulate)
+            for size in [("float32", 9), ("float32", 10), ("float32", 12), ("bfloat16", 12)]
+        ),
+    ],
+)
+@pytest.mark.sanitize
+def test_a_long_batch_gives_each_matrix_one_thread(cuda, dtype, n):
+    names, a = family.hard_hermitian(*hard.matrices(n, n, dtype))
+    spoiled = np.where(np.eye(n, k=1 - n), np.inf, a[:1]).astype(a.dtype)
+    repeats = (300 if cuda.name == "emulator" else 20_000) // len(a) + 1
+    batch = np.broadcast_to(np.concatenate([only(a), spoiled]), (repeats, len(a) + 1, n, n))
+    w, v, info = eigh(cuda, batch)
+    assert all(same_bits(x[1:], x[:-1]) for x in (w, v, info))
+    assert info[0].tolist() == [*[OK] * len(a), NONFINITE]
+    assert is_nan(v[:, -1])
+    family.assert_ordered_and_signed(w[0, :-1], v[0, :-1])
+    errors = family.errors(a, w[0, :-1], v[0, :-1]), family.errors(a, *family.by_lapack(a))
+    for ours, lapacks in zip(*errors, strict=True):
+        hard.assert_as_good_as_lapack(ours, lapacks, names)
+
+    tame, tolerance = family.tame(1, n, dtype), 8 * n * eps(dtype)
+    batch = np.broadcast_to(tame, (repeats * len(a), n, n))
+    assert np.abs(wide(eigvalsh(cuda, batch)[0]) - np.linalg.eigvalsh(wide(tame))).max() < tolerance
+    assert np.abs(wide(function(cuda, batch, LOG)[0]) - family.reference(tame, np.log)).max() < tolerance
+
+
 @pytest.mark.sweep
-@pytest.mark.parametrize("n", [3, 4, 8, 9, 16, 24, 32, 33, 64, 96, 128])
+@pytest.mark.parametrize("n", [3, 4, 8, 9, 12, 16, 24, 32, 33, 64, 96, 128])
 def test_a_million_matrices_with_repeated_and_clustered_values(gpu, n):
     assert_clusters_are_resolved(gpu, "float32", n, 140_000 if n <= 33 else 10_000)
 

@@ -90,7 +90,7 @@ pub fn enqueue(job: &Job, queue: &mut Queue) -> Result<()> {
         conjugates: job.conjugates.into(),
         is_svd: job.is_svd.into(),
     };
-    let fused = plan::fused(job.problem, queue.limits());
+    let fused = plan::fused(job.problem, batch.count, queue.limits());
     if fused.is_none()
         && let Some(plan) = staged::plan(job.problem, queue.limits())
     {

@@ -15,6 +15,10 @@ static BLOCK: Source<EighArguments> = source!("block.cu", HEADERS);
 
 /// A thread takes a matrix up to this order, for types computed in 4, 8 and 16 bytes.
 const THREAD_UP_TO: [usize; 3] = [8, 8, 5];
+/// The same in a batch with a warp for each scheduler. In a shorter one, a thread's long chain of rotations
+/// takes more time than a group does.
+const IN_A_LONG_BATCH: [usize; 3] = [12, 8, 5];
+const LONG_BATCH_PER_MULTIPROCESSOR: usize = 4 * WARP;
 /// The most registers that a thread of a group gives to its column.
 const COLUMN_WORDS: usize = 128;
 /// As in `lines.cuh`.
@@ -35,9 +39,9 @@ impl Plan {
 }
 
 /// `None` for a matrix that outgrows the registers.
-pub fn fused(problem: Problem, limits: Limits) -> Option<Plan> {
+pub fn fused(problem: Problem, count: usize, limits: Limits) -> Option<Plan> {
     let fits = |plan: &Plan| plan.kernel.shared_bytes <= limits.shared_bytes;
-    let plan = thread(problem).filter(fits).or_else(|| group(problem, limits).filter(fits))?;
+    let plan = thread(problem, count, limits).filter(fits).or_else(|| group(problem, limits).filter(fits))?;
     Some(Plan { kernel: typed(plan.kernel, problem), ..plan })
 }
 
@@ -45,8 +49,10 @@ pub fn typed(kernel: Kernel<EighArguments>, problem: Problem) -> Kernel<EighArgu
     kernel.with_type("Stored", problem.float.cuda_name()).with("TASK", problem.task as usize)
 }
 
-fn thread(Problem { float, n, .. }: Problem) -> Option<Plan> {
-    if !(1..=tuned("thread_up_to", float.by_computed_size(THREAD_UP_TO))).contains(&n) {
+fn thread(Problem { float, n, .. }: Problem, count: usize, limits: Limits) -> Option<Plan> {
+    let is_long = count >= LONG_BATCH_PER_MULTIPROCESSOR * limits.multiprocessors;
+    let orders = if is_long { IN_A_LONG_BATCH } else { THREAD_UP_TO };
+    if !(1..=tuned("thread_up_to", float.by_computed_size(orders))).contains(&n) {
         return None;
     }
     let threads = tuned("threads", if n * n * words(float) <= 16 { 128 } else { 64 });
@@ -117,17 +123,18 @@ mod tests {
     #[test]
     fn each_kernel_takes_these_orders() {
         for (float, lasts) in [
-            (Float::F32, [8, 128, 2048]),
-            (Float::F64, [8, 64, 1024]),
-            (Float::C64, [8, 64, 1024]),
-            (Float::C128, [5, 32, 512]),
+            (Float::F32, [8, 12, 128, 2048]),
+            (Float::F64, [8, 8, 64, 1024]),
+            (Float::C64, [8, 8, 64, 1024]),
+            (Float::C128, [5, 5, 32, 512]),
         ] {
             let last = |holds: &dyn Fn(Problem) -> bool| {
                 (1..).take_while(|&n| holds(Problem { task: Task::Vectors, float, n })).last().unwrap()
             };
             let found = [
-                last(&|problem| thread(problem).is_some()),
-                last(&|problem| fused(problem, H100).is_some()),
+                last(&|problem| thread(problem, 16_895, H100).is_some()),
+                last(&|problem| thread(problem, 16_896, H100).is_some()),
+                last(&|problem| fused(problem, 1, H100).is_some()),
                 last(&|problem| super::super::staged::plan(problem, H100).is_some()),
             ];
             assert_eq!(found, lasts, "{float:?}");
