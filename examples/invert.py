@@ -1,5 +1,6 @@
 """Inverts a million 3x3 matrices, one of them singular, and hears of it without waiting."""
 
+import contextlib
 import importlib.util
 import time
 from typing import Any
@@ -29,6 +30,8 @@ inverse = batchla.inv(a, errors="defer")
 while (fault := batchla.poll()) is None:
     time.sleep(1e-4)  # A real program would enqueue its next step here.
 print("Polled:", fault)
+with contextlib.suppress(batchla.LinAlgError):
+    batchla.check()  # Takes the fault, which would otherwise be printed at exit.
 
 info = batchla.inv_ex(a).info
 print("info[776:779] =", info[776:779].tolist())
