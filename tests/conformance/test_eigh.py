@@ -149,10 +149,7 @@ def test_a_long_batch_gives_each_matrix_one_thread(cuda, dtype, n):
     assert all(same_bits(x[1:], x[:-1]) for x in (w, v, info))
     assert info[0].tolist() == [*[OK] * len(a), NONFINITE]
     assert is_nan(v[:, -1])
-    family.assert_ordered_and_signed(w[0, :-1], v[0, :-1])
-    errors = family.errors(a, w[0, :-1], v[0, :-1]), family.errors(a, *family.by_lapack(a))
-    for ours, lapacks in zip(*errors, strict=True):
-        hard.assert_as_good_as_lapack(ours, lapacks, names)
+    family.assert_is_decomposition(names, a, w[0, :-1], v[0, :-1])
 
     tame, tolerance = family.tame(1, n, dtype), 8 * n * eps(dtype)
     batch = np.broadcast_to(tame, (repeats * len(a), n, n))

@@ -150,12 +150,16 @@ def assert_ordered_and_signed(w, v):
     assert (is_positive & (size >= bar * (1 - slack)) & ~is_past).any(-2).all()
 
 
-def assert_decomposes(target, names, a):
-    w, v, status = eigh(target, only(a))
-    assert not status.any()
+def assert_is_decomposition(names, a, w, v):
     assert_ordered_and_signed(w, v)
     for ours, lapacks in zip(errors(a, w, v), errors(a, *by_lapack(a)), strict=True):
         hard.assert_as_good_as_lapack(ours, lapacks, names)
+
+
+def assert_decomposes(target, names, a):
+    w, v, status = eigh(target, only(a))
+    assert not status.any()
+    assert_is_decomposition(names, a, w, v)
 
 
 def reference(a, f):
